@@ -1,0 +1,28 @@
+//! Tells the crate which PHP it is built for, and keeps the library mapped once it is loaded.
+
+fn main() {
+    println!("cargo:rerun-if-changed=build.rs");
+    #[cfg(feature = "php")]
+    if let Err(problem) = configure_php() {
+        println!("cargo::error={problem}");
+    }
+}
+
+#[cfg(feature = "php")]
+fn configure_php() -> Result<(), Box<dyn std::error::Error>> {
+    use ext_php_rs_build as php;
+
+    php::emit_rerun_if_env_changed();
+    php::emit_check_cfg();
+    let info = php::PHPInfo::get(&php::find_php()?)?;
+    if info.thread_safety()? {
+        return Err("zk_rs needs a PHP without thread safety (NTS), and this one is ZTS; \
+                    choose another with PHP_CONFIG"
+            .into());
+    }
+    php::emit_php_cfg_flags(info.zend_version()?.try_into()?);
+    // Fork handlers, signal handlers and thread-local destructors must never point into an
+    // unloaded library.
+    println!("cargo:rustc-cdylib-link-arg=-Wl,-z,nodelete");
+    Ok(())
+}

@@ -1,0 +1,4 @@
+//! A ZooKeeper client for PHP. Each module uses only those listed before it:
+//! [`proto`], [`session`], [`client`], [`recipes`], `php`.
+
+pub mod proto;
