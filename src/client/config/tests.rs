@@ -1,0 +1,1 @@
+//! What connection strings and options mean, and how faults in them are reported.

@@ -1,0 +1,175 @@
+//! One non-blocking connection, plain or TLS.
+//!
+//! Dropping it only closes the descriptor. A `shutdown` or a TLS goodbye from a forked child would end the
+//! connection for its parent too.
+
+use super::tls::{Handshake, Tls};
+use bytes::BytesMut;
+use rustls::ClientConnection;
+use socket2::{Domain, Socket, Type};
+use std::io::{self, BufRead, ErrorKind, IoSlice, Write};
+use std::net::SocketAddr;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::Arc;
+
+/// The least room that a `recv` is given.
+const READ_SIZE: usize = 16 << 10;
+
+/// A connection to one server.
+pub struct Transport {
+    wire: Wire,
+    tunnel: Option<Box<Tunnel>>,
+}
+
+impl Transport {
+    /// Starts to connect; with TLS, to a server that must prove to be the given host.
+    pub fn connect(address: SocketAddr, tls: Option<(&Tls, &str)>) -> io::Result<Transport> {
+        let tunnel = tls.map(|(tls, host)| Tunnel::new(tls, host).map(Box::new)).transpose()?;
+        let socket = Socket::new(Domain::for_address(address), Type::STREAM.nonblocking().cloexec(), None)?;
+        socket.set_tcp_nodelay(true)?;
+        match socket.connect(&address.into()) {
+            Err(error) if error.raw_os_error() != Some(libc::EINPROGRESS) => Err(error),
+            _ => Ok(Transport { wire: Wire(socket), tunnel }),
+        }
+    }
+
+    /// Takes as much of `bytes` as it can, and says how much: 0 while it is connecting or full.
+    /// With no bytes, it only sends what TLS has waiting.
+    pub fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match &mut self.tunnel {
+            Some(tunnel) => tunnel.write(&mut self.wire, bytes).map_err(|error| tunnel.explain(error)),
+            None if bytes.is_empty() => Ok(0),
+            None => zero_if_busy(self.wire.write(bytes)),
+        }
+    }
+
+    /// Whether TLS has output waiting, which [`write`](Self::write) sends once the socket has room.
+    pub fn wants_write(&self) -> bool {
+        self.tunnel.as_ref().is_some_and(|tunnel| tunnel.connection.wants_write())
+    }
+
+    /// Whether the TLS handshake is unfinished. What is written meanwhile is held back until it ends.
+    pub fn is_handshaking(&self) -> bool {
+        self.tunnel.as_ref().is_some_and(|tunnel| tunnel.connection.is_handshaking())
+    }
+
+    /// Appends all that one `recv` yields, and says how much; 0 means nothing for now.
+    /// The end of the stream is an error of the kind [`ErrorKind::UnexpectedEof`].
+    pub fn read(&mut self, into: &mut BytesMut) -> io::Result<usize> {
+        match &mut self.tunnel {
+            Some(tunnel) => tunnel.read(&mut self.wire, into).map_err(|error| tunnel.explain(error)),
+            None => self.wire.receive(into),
+        }
+    }
+}
+
+impl AsFd for Transport {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.wire.0.as_fd()
+    }
+}
+
+/// A socket whose writes never raise `SIGPIPE`, which the host process may not have ignored.
+struct Wire(Socket);
+
+impl Wire {
+    fn receive(&self, into: &mut BytesMut) -> io::Result<usize> {
+        into.reserve(READ_SIZE);
+        let count = match self.0.recv(into.spare_capacity_mut()) {
+            Ok(0) => return Err(end_of_stream()),
+            result => zero_if_busy(result)?,
+        };
+        // SAFETY: `recv` has initialised the first `count` bytes of the spare capacity.
+        unsafe { into.set_len(into.len() + count) };
+        Ok(count)
+    }
+}
+
+impl Write for Wire {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.send_with_flags(bytes, libc::MSG_NOSIGNAL)
+    }
+
+    fn write_vectored(&mut self, parts: &[IoSlice<'_>]) -> io::Result<usize> {
+        self.0.send_vectored_with_flags(parts, libc::MSG_NOSIGNAL)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+fn zero_if_busy(result: io::Result<usize>) -> io::Result<usize> {
+    match result {
+        Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => Ok(0),
+        result => result,
+    }
+}
+
+fn end_of_stream() -> io::Error {
+    io::Error::new(ErrorKind::UnexpectedEof, "the server closed the connection")
+}
+
+/// The TLS layer of a connection.
+struct Tunnel {
+    connection: ClientConnection,
+    /// Kept until the server's first data: in TLS 1.3, it judges our certificate after our side is finished.
+    handshake: Option<Arc<Handshake>>,
+    /// Room for one `recv`. rustls alone would read the socket 4 KiB at a time.
+    ciphertext: BytesMut,
+}
+
+impl Tunnel {
+    fn new(tls: &Tls, host: &str) -> io::Result<Self> {
+        let (connection, handshake) = tls.start(host)?;
+        Ok(Self { connection, handshake: Some(handshake), ciphertext: BytesMut::new() })
+    }
+
+    fn write(&mut self, wire: &mut Wire, bytes: &[u8]) -> io::Result<usize> {
+        let taken = if bytes.is_empty() { 0 } else { self.connection.writer().write(bytes)? };
+        while self.connection.wants_write() && zero_if_busy(self.connection.write_tls(wire))? > 0 {}
+        Ok(taken)
+    }
+
+    fn read(&mut self, wire: &mut Wire, into: &mut BytesMut) -> io::Result<usize> {
+        self.ciphertext.clear();
+        wire.receive(&mut self.ciphertext)?;
+        let start = into.len();
+        let mut rest = &self.ciphertext[..];
+        let mut closed = false;
+        while !rest.is_empty() && !closed {
+            closed = self.connection.read_tls(&mut rest)? == 0;
+            let state = self.connection.process_new_packets().map_err(|error| {
+                // The alert tells the server's log why we leave. It is no loss if it cannot be sent.
+                let _ = self.connection.write_tls(wire);
+                match &self.handshake {
+                    Some(handshake) => handshake.broken_off(&error),
+                    None => io::Error::new(ErrorKind::InvalidData, format!("TLS failed: {error}")),
+                }
+            })?;
+            closed |= state.peer_has_closed();
+            let mut reader = self.connection.reader();
+            while let Ok(plaintext @ [_, ..]) = reader.fill_buf() {
+                let count = plaintext.len();
+                into.extend_from_slice(plaintext);
+                reader.consume(count);
+                self.handshake = None;
+            }
+        }
+        match into.len() - start {
+            0 if closed => Err(end_of_stream()),
+            count => Ok(count),
+        }
+    }
+
+    /// Says what it means that the server hung up, if it did so during the handshake.
+    fn explain(&self, error: io::Error) -> io::Error {
+        let hung_up = [ErrorKind::UnexpectedEof, ErrorKind::ConnectionReset, ErrorKind::BrokenPipe];
+        match &self.handshake {
+            Some(handshake) if self.connection.is_handshaking() && hung_up.contains(&error.kind()) => {
+                handshake.hung_up()
+            }
+            _ => error,
+        }
+    }
+}
