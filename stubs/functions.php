@@ -1,0 +1,14 @@
+<?php
+
+// The functions.
+
+declare(strict_types=1);
+
+/**
+ * The same as ZooKeeper::dispatch().
+ *
+ * @return void
+ */
+function zookeeper_dispatch()
+{
+}
