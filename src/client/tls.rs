@@ -1,5 +1,8 @@
 //! TLS settings: PEM files in, a verifying client out, and the words for a handshake that failed.
 
+#[cfg(test)]
+pub(super) mod tests;
+
 use crate::proto::{Error, Result};
 use rustls::client::{ResolvesClientCert, Resumption};
 use rustls::crypto::{CryptoProvider, ring};
@@ -36,8 +39,7 @@ pub struct Tls {
 impl Tls {
     /// Reads and checks the files.
     pub fn load(files: &TlsFiles) -> Result<Tls> {
-        #[allow(deprecated, reason = "ring lacks only post-quantum key exchange, and is far quicker to build")]
-        let provider = Arc::new(ring::default_provider());
+        let provider = provider();
         let roots = files.ca.as_deref().map_or_else(system_roots, |path| PemFile::read("tls_ca", path)?.roots())?;
         let identity = files.cert.as_deref().map(|cert| identity(cert, files.key.as_deref(), &provider)).transpose()?;
         let mut config = ClientConfig::builder_with_provider(provider)
@@ -60,6 +62,11 @@ impl Tls {
         config.client_auth_cert_resolver = handshake.clone();
         Ok((ClientConnection::new(Arc::new(config), name).map_err(io::Error::other)?, handshake))
     }
+}
+
+#[allow(deprecated, reason = "ring lacks only post-quantum key exchange, and is far quicker to build")]
+pub(super) fn provider() -> Arc<CryptoProvider> {
+    Arc::new(ring::default_provider())
 }
 
 fn system_roots() -> Result<RootCertStore> {

@@ -3,6 +3,9 @@
 //! Dropping it only closes the descriptor. A `shutdown` or a TLS goodbye from a forked child would end the
 //! connection for its parent too.
 
+#[cfg(test)]
+mod tests;
+
 use super::tls::{Handshake, Tls};
 use bytes::BytesMut;
 use rustls::ClientConnection;

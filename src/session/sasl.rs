@@ -158,3 +158,70 @@ impl<'a> Directives<'a> {
         words.any(|offered| offered.trim_ascii().eq_ignore_ascii_case(word))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn login(user: &str, password: &str) -> Login {
+        Login { user: user.into(), password: Secret(password.into()) }
+    }
+
+    fn challenge(nonce: &str) -> Vec<u8> {
+        format!(r#"realm="zk-sasl-md5",nonce="{nonce}",charset=utf-8,algorithm=md5-sess"#).into_bytes()
+    }
+
+    #[test]
+    fn reproduces_the_exchange_in_the_rfc() {
+        let challenge =
+            br#"realm="elwood.innosoft.com",nonce="OA6MG9tEQGm2hh",qop="auth",algorithm=md5-sess,charset=utf-8"#;
+        let (response, proof) =
+            login("chris", "secret").respond_for(b"imap/elwood.innosoft.com", challenge, b"OA6MHXh6VqTrRk").unwrap();
+        let response = Directives::parse(&response).unwrap();
+        assert_eq!(response.only("response").unwrap(), b"d388dad90d4bbd760a152321f2143af7");
+        assert_eq!(proof.verify(b"rspauth=ea40f60335c427b5527b84dbabcdfffd"), Ok(()));
+    }
+
+    /// The nonces and proofs were recorded from a 3.8.0 server that had accepted our response.
+    #[test]
+    fn agrees_with_a_server_on_quotes_and_on_letters_beyond_ascii() {
+        for (user, password, nonce, rspauth) in [
+            ("app", "secret", "Es9p9Fk55hziWUxaSEFax5OPid/VaXb1EmDlVhsq", "dfdc3716cd370a131409c1c65669416b"),
+            ("jörg", "pässword", "u+ZhWAoYmcGZm30zBQi+HtJinEOc47P9GkWrCYpp", "aa0d89ac26222a936c110531f396f21d"),
+            ("иван", "пароль€", "Yjf1J96Nwv+fGZc9MgV0Bo4OZShSr+9HVzbU75Fo", "fe5fba91460fff76f4426ceef83f7248"),
+            ("mixé", "€uro", "/xHdCqPyXHCZDsWwVKqzTlZoIOUtYFs8fvlKV0cj", "5de02b0b2d5db621bc8be248e3602544"),
+            (r#"a "q" \b,c"#, "p\"w:d", "6JrO34VOwDw9q2JjctandB3CqkZHMPDAnv+p7hYY", "bece6191ef1a1357e27ef9025aebf956"),
+        ] {
+            let (response, proof) = login(user, password).respond(&challenge(nonce), "abc").unwrap();
+            assert_eq!(Directives::parse(&response).unwrap().only("username").unwrap(), user.as_bytes());
+            assert_eq!(proof.verify(format!("rspauth={rspauth}").as_bytes()), Ok(()), "{user}");
+        }
+    }
+
+    #[test]
+    fn a_server_that_does_not_know_the_password_is_found_out() {
+        let (_, proof) = login("app", "secret").respond(&challenge("n"), "abc").unwrap();
+        assert!(proof.verify(b"").unwrap_err().contains("did not accept"));
+        for token in [&b"rspauth="[..], b"rspauth=dfdc3716cd370a131409c1c65669416b", b"ok"] {
+            assert!(proof.verify(token).unwrap_err().contains("failed to prove"));
+        }
+    }
+
+    #[test]
+    fn a_challenge_that_cannot_be_answered_is_refused_with_its_cause() {
+        for (challenge, cause) in [
+            ("", "no SASL challenge"),
+            ("hello", "not DIGEST-MD5"),
+            (r#"nonce="open\"#, "not DIGEST-MD5"),
+            (&"a=b,".repeat(600), "not DIGEST-MD5"),
+            ("algorithm=md5-sess", "one nonce"),
+            ("nonce=a,nonce=b,algorithm=md5-sess", "one nonce"),
+            ("nonce=a,algorithm=sha", "md5-sess"),
+            (r#"nonce=a,algorithm=md5-sess,qop="auth-int,auth-conf""#, "security layer"),
+            (r#" Nonce = a ,, algorithm=MD5-sess, qop="auth-int, auth""#, "ISO 8859-1"),
+        ] {
+            let refusal = login("app", "€uro").respond(challenge.as_bytes(), "abc").unwrap_err();
+            assert!(refusal.contains(cause), "{challenge}: {refusal}");
+        }
+    }
+}

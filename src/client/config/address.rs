@@ -67,9 +67,10 @@ pub(super) fn parse(text: &str) -> Result<(Vec<Server>, Chroot)> {
 
 /// Without its `?`, an option would pass for a part of the chroot, and its password would be in every path.
 fn refuse_stray_options(text: &str) -> Result<()> {
+    const SEPARATORS: [char; 8] = ['&', ';', '#', '%', ' ', '\t', '\r', '\n'];
     let stray = match find_option(text) {
         Some((_, name)) => format!("the option {name}"),
-        None if text.split_once(['&', ';']).is_some_and(|(_, rest)| rest.contains('=')) => "an option".into(),
+        None if text.split_once(SEPARATORS).is_some_and(|(_, rest)| rest.contains('=')) => "an option".into(),
         None => return Ok(()),
     };
     Err(Error::bad_argument(format!("{stray} must come after a \"?\", as in host:2181/chroot?name=value&name=value")))
