@@ -31,7 +31,7 @@ class ZookeeperConfig
      * @param int $version The version that the configuration must have, or -1 for any.
      * @param mixed $stat_info
      * @param-out Stat $stat_info
-     * @return void
+     * @return string The new configuration.
      */
     public function set($members, $version = -1, &$stat_info = null)
     {
@@ -44,7 +44,7 @@ class ZookeeperConfig
      * @param int $version The version that the configuration must have, or -1 for any.
      * @param mixed $stat_info
      * @param-out Stat $stat_info
-     * @return void
+     * @return string The new configuration.
      */
     public function add($members, $version = -1, &$stat_info = null)
     {
@@ -57,7 +57,7 @@ class ZookeeperConfig
      * @param int $version The version that the configuration must have, or -1 for any.
      * @param mixed $stat_info
      * @param-out Stat $stat_info
-     * @return void
+     * @return string The new configuration.
      */
     public function remove($members, $version = -1, &$stat_info = null)
     {

@@ -7,6 +7,7 @@ namespace ZkRs\Tests\Harness;
 use Closure;
 use Throwable;
 use ZooKeeper;
+use ZookeeperConnectionException;
 
 /** Gives each test a server, an empty node to work under, and an end to all that it started. */
 abstract class TestCase extends \PHPUnit\Framework\TestCase
@@ -90,7 +91,13 @@ abstract class TestCase extends \PHPUnit\Framework\TestCase
         array $options = [],
     ): ZooKeeper {
         $zk = new ZooKeeper($host ?? $this->server->address, $watcher, $timeoutMs, $options + ['persistent' => 0]);
-        $this->afterwards($zk->close(...));
+        $this->afterwards(static function () use ($zk): void {
+            try {
+                $zk->close();
+            } catch (ZookeeperConnectionException) {
+                // The test has closed it already.
+            }
+        });
         return $zk;
     }
 
