@@ -1,0 +1,274 @@
+//! Finding a server that answers.
+//!
+//! Servers take turns. One that is slow does not hold up the next for more than a moment, and the
+//! first to answer the hello wins, so a dead or black-holed entry never fails a call.
+
+use super::config::Server;
+use super::lookup::Lookup;
+use super::tls::{Tls, TlsFiles};
+use super::transport::Transport;
+use super::wire::Wire;
+use crate::proto::{Result, Welcome, split_frame};
+use crate::session::{Machine, State, Time};
+use bytes::{Buf, BytesMut};
+use std::collections::VecDeque;
+use std::io::{self, ErrorKind};
+use std::net::SocketAddr;
+use std::time::Duration;
+
+/// The head start of each attempt, at least. A hello that arrives late takes the session away from
+/// the winner, so on a slow network the head start grows to twice a handshake.
+const HEAD_START: Duration = Duration::from_millis(200);
+const FIRST_PAUSE: Duration = Duration::from_millis(5);
+/// Below the 250 ms that a call waits in an old outage.
+const LONGEST_PAUSE: Duration = Duration::from_millis(200);
+/// Between attempts that no call waits for, and between lookups of one name.
+const LEISURE: Duration = Duration::from_secs(1);
+
+struct Target {
+    server: Server,
+    name: String,
+    addresses: Vec<SocketAddr>,
+    lookup: Option<Lookup>,
+    /// None for an address, which needs no lookup.
+    lookup_due: Option<Time>,
+    turn_at: Time,
+    pause: Duration,
+    /// Why its addresses failed in this turn.
+    failures: Vec<String>,
+}
+
+struct Attempt {
+    target: usize,
+    wire: Wire,
+    hello: BytesMut,
+    began: Time,
+}
+
+pub(super) struct Dialer {
+    targets: Vec<Target>,
+    /// Addresses whose turn it is.
+    queue: VecDeque<(usize, SocketAddr)>,
+    attempts: Vec<Attempt>,
+    head_start: Duration,
+    /// When the head start of the newest attempt or lookup ends.
+    next_start: Time,
+    epoch: u64,
+    tls: Option<(TlsFiles, Tls)>,
+    /// The target that answered last, and when.
+    winner: Option<(usize, Time)>,
+}
+
+impl Dialer {
+    pub fn new(servers: Vec<Server>, tls: Option<TlsFiles>) -> Result<Self> {
+        let target = |server: Server| {
+            let addresses = Vec::from_iter(server.host.parse().ok().map(|ip| SocketAddr::new(ip, server.port)));
+            Target {
+                name: server.to_string(),
+                lookup_due: addresses.is_empty().then(Time::default),
+                server,
+                addresses,
+                lookup: None,
+                turn_at: Time::default(),
+                pause: Duration::ZERO,
+                failures: Vec::new(),
+            }
+        };
+        Ok(Self {
+            targets: servers.into_iter().map(target).collect(),
+            queue: VecDeque::new(),
+            attempts: Vec::new(),
+            head_start: HEAD_START,
+            next_start: Time::default(),
+            epoch: 0,
+            tls: tls.map(|files| Tls::load(&files).map(|tls| (files, tls))).transpose()?,
+            winner: None,
+        })
+    }
+
+    pub fn wires(&mut self) -> impl Iterator<Item = &mut Wire> {
+        self.attempts.iter_mut().map(|attempt| &mut attempt.wire)
+    }
+
+    /// Drops all attempts.
+    pub fn stop(&mut self) {
+        self.attempts.clear();
+        self.queue.clear();
+        self.next_start = Time::default();
+        self.targets.iter_mut().for_each(|target| (target.lookup, target.failures) = (None, Vec::new()));
+    }
+
+    /// The connection is gone. Its server goes to the back, and waits longer if it keeps dropping us.
+    pub fn restart(&mut self, machine: &Machine) {
+        let Some((index, since)) = self.winner.take() else { return };
+        if machine.now() - since > LEISURE {
+            self.targets.iter_mut().for_each(|target| target.pause = Duration::ZERO);
+            // Certificates are renewed under running workers. Half-written files leave the old ones in use.
+            if let Some((files, tls)) = &mut self.tls
+                && let Ok(fresh) = Tls::load(files)
+            {
+                *tls = fresh;
+            }
+        }
+        self.rest(index, machine);
+    }
+
+    fn rest(&mut self, index: usize, machine: &Machine) {
+        let target = &mut self.targets[index];
+        let pause = if machine.state() == State::Connecting { target.pause } else { LEISURE };
+        target.turn_at = machine.now() + pause.mul_f32(1.0 - fastrand::f32() / 4.0);
+        target.pause = (target.pause * 2).clamp(FIRST_PAUSE, LONGEST_PAUSE);
+    }
+
+    fn is_busy_with(&self, index: usize) -> bool {
+        self.attempts.iter().any(|attempt| attempt.target == index)
+            || self.queue.iter().any(|(target, _)| *target == index)
+    }
+
+    /// The target whose turn is next. One with a slow lookup may go on with its old addresses.
+    fn next_turn(&self) -> Option<(Time, usize)> {
+        let free = |&(index, target): &(usize, &Target)| {
+            !self.is_busy_with(index) && (target.lookup.is_none() || !target.addresses.is_empty())
+        };
+        self.targets.iter().enumerate().filter(free).map(|(index, target)| (target.turn_at, index)).min()
+    }
+
+    fn patience(machine: &Machine) -> Duration {
+        (machine.timeout() / 3).max(LEISURE)
+    }
+
+    pub fn deadline(&self, machine: &Machine) -> Option<Time> {
+        let turn = if self.queue.is_empty() { self.next_turn().map(|(at, _)| at) } else { Some(Time::default()) };
+        let oldest = self.attempts.first().map(|attempt| attempt.began + Self::patience(machine));
+        Time::earliest([turn.map(|at| at.max(self.next_start)), oldest])
+    }
+
+    /// Moves every attempt on. Returns the wire of one that the machine has taken up.
+    pub fn advance(&mut self, machine: &mut Machine) -> Option<Wire> {
+        if std::mem::replace(&mut self.epoch, machine.epoch()) != self.epoch {
+            self.stop();
+        }
+        self.finish_lookups(machine);
+        let mut index = 0;
+        loop {
+            self.start_attempts(machine);
+            let attempt = self.attempts.get_mut(index)?;
+            let waited = machine.now() - attempt.began;
+            let why = match attempt.advance() {
+                Ok(Some(welcome)) => return self.win(index, welcome, machine),
+                Ok(None) if waited < Self::patience(machine) => {
+                    index += 1;
+                    continue;
+                }
+                Ok(None) => format!("no answer in {waited:.1?}"),
+                Err(error) => explain(&error),
+            };
+            let target = self.attempts.remove(index).target;
+            self.fail(target, why, machine);
+        }
+    }
+
+    fn win(&mut self, index: usize, welcome: Welcome, machine: &mut Machine) -> Option<Wire> {
+        let Attempt { target, wire, began, .. } = self.attempts.remove(index);
+        self.stop();
+        self.head_start = HEAD_START.max((machine.now() - began) * 2);
+        machine.welcome(&self.targets[target].name, welcome, uuid::Uuid::new_v4().as_u128());
+        self.epoch = machine.epoch();
+        self.winner = Some((target, machine.now()));
+        if !machine.is_linked() {
+            self.restart(machine);
+            return None;
+        }
+        Some(wire)
+    }
+
+    fn fail(&mut self, index: usize, why: String, machine: &mut Machine) {
+        self.next_start = Time::default();
+        let failures = &mut self.targets[index].failures;
+        if !failures.contains(&why) {
+            failures.push(why);
+        }
+        if !self.is_busy_with(index) {
+            let target = &mut self.targets[index];
+            machine.dial_failed(&target.name, &std::mem::take(&mut target.failures).join("; "));
+            self.rest(index, machine);
+        }
+    }
+
+    fn finish_lookups(&mut self, machine: &mut Machine) {
+        for index in 0..self.targets.len() {
+            let target = &mut self.targets[index];
+            let Some(answer) = target.lookup.as_ref().and_then(Lookup::answer) else { continue };
+            (target.lookup, target.lookup_due) = (None, Some(machine.now() + LEISURE));
+            match answer {
+                Ok(addresses) if !addresses.is_empty() => target.addresses = addresses,
+                answer if target.addresses.is_empty() => {
+                    self.fail(index, answer.err().unwrap_or("the name has no address".into()), machine);
+                    self.targets[index].turn_at = machine.now() + LEISURE;
+                    continue;
+                }
+                _ => {}
+            }
+            if !self.is_busy_with(index) {
+                self.enqueue(index);
+            }
+            if self.attempts.last().is_none_or(|attempt| attempt.began + self.head_start <= machine.now()) {
+                self.next_start = Time::default();
+            }
+        }
+    }
+
+    fn enqueue(&mut self, index: usize) {
+        self.queue.extend(self.targets[index].addresses.iter().map(|address| (index, *address)));
+    }
+
+    fn start_attempts(&mut self, machine: &mut Machine) {
+        let now = machine.now();
+        while self.next_start <= now {
+            if let Some((target, address)) = self.queue.pop_front() {
+                self.next_start = now + self.head_start;
+                let tls = self.tls.as_ref().map(|(_, tls)| (tls, &*self.targets[target].server.host));
+                match Transport::connect(address, tls) {
+                    Ok(transport) => self.attempts.push(Attempt {
+                        target,
+                        wire: Wire::new(transport),
+                        hello: machine.hello(),
+                        began: now,
+                    }),
+                    Err(error) => self.fail(target, explain(&error), machine),
+                }
+                continue;
+            }
+            let Some((_, index)) = self.next_turn().filter(|(at, _)| *at <= now) else { return };
+            let target = &mut self.targets[index];
+            if target.lookup.is_none() && target.lookup_due.is_some_and(|due| due <= now) {
+                target.lookup = Some(Lookup::start(&target.server));
+                (target.turn_at, self.next_start) = (now + HEAD_START, now + HEAD_START);
+            } else {
+                self.enqueue(index);
+            }
+        }
+    }
+}
+
+impl Attempt {
+    fn advance(&mut self) -> io::Result<Option<Welcome>> {
+        self.wire.read()?;
+        let taken = self.wire.write(&self.hello)?;
+        self.hello.advance(taken);
+        let welcome = split_frame(&mut self.wire.input).and_then(|frame| frame.map(Welcome::decode).transpose());
+        welcome.map_err(|fault| io::Error::other(format!("{fault}; it may be a TLS port, or not ZooKeeper")))
+    }
+}
+
+fn explain(error: &io::Error) -> String {
+    match error.kind() {
+        ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset | ErrorKind::BrokenPipe => {
+            "it accepted and closed without a word: likely its maxClientCnxns is reached; or it has no quorum, \
+             or the port needs tls=1"
+                .into()
+        }
+        ErrorKind::ConnectionRefused => "connection refused".into(),
+        _ => error.to_string(),
+    }
+}

@@ -1,0 +1,103 @@
+//! Events on their way to the program's thread.
+
+use crate::session::Event;
+use foldhash::HashSet;
+use parking_lot::Mutex;
+use std::collections::VecDeque;
+use std::io::{self, Read, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+/// Past so many waiting events, repeats are merged, so a program that never dispatches stays flat.
+const MERGE_FROM: usize = 1 << 16;
+
+struct Inbox {
+    events: VecDeque<Event>,
+    merge_at: usize,
+    /// A pair of sockets; the first is readable while events wait.
+    flag: Option<(UnixStream, UnixStream)>,
+}
+
+const EMPTY: Inbox = Inbox { events: VecDeque::new(), merge_at: MERGE_FROM, flag: None };
+static INBOX: Mutex<Inbox> = Mutex::new(EMPTY);
+static WAITING: AtomicUsize = AtomicUsize::new(0);
+static ALERT: OnceLock<fn()> = OnceLock::new();
+
+/// Sets what is called, on any thread, when events arrive.
+pub fn on_arrival(alert: fn()) {
+    ALERT.get_or_init(|| alert);
+}
+
+/// How many events wait.
+pub fn waiting() -> usize {
+    WAITING.load(SeqCst)
+}
+
+pub(super) fn post(events: Vec<Event>) {
+    if events.is_empty() {
+        return;
+    }
+    let mut inbox = INBOX.lock();
+    inbox.events.extend(events);
+    if inbox.events.len() >= inbox.merge_at {
+        inbox.merge_repeats();
+    }
+    WAITING.store(inbox.events.len(), SeqCst);
+    inbox.raise_flag();
+    drop(inbox);
+    if let Some(alert) = ALERT.get() {
+        alert();
+    }
+}
+
+/// The oldest event.
+pub fn take() -> Option<Event> {
+    let mut inbox = INBOX.lock();
+    let event = inbox.events.pop_front();
+    WAITING.store(inbox.events.len(), SeqCst);
+    if inbox.events.is_empty() {
+        inbox.events.shrink_to(64);
+        inbox.merge_at = MERGE_FROM;
+        if let Some((reader, _)) = &mut inbox.flag {
+            while matches!(reader.read(&mut [0; 512]), Ok(512)) {}
+        }
+    }
+    event
+}
+
+/// A new descriptor that is readable while events wait.
+pub fn descriptor() -> io::Result<OwnedFd> {
+    let mut inbox = INBOX.lock();
+    let (reader, writer) = inbox.flag.take().map_or_else(UnixStream::pair, Ok)?;
+    reader.set_nonblocking(true)?;
+    writer.set_nonblocking(true)?;
+    let copy = reader.try_clone();
+    inbox.flag = Some((reader, writer));
+    inbox.raise_flag();
+    Ok(copy?.into())
+}
+
+/// Drops the waiting events, and stops serving descriptors.
+pub fn reset() {
+    *INBOX.lock() = EMPTY;
+    WAITING.store(0, SeqCst);
+}
+
+impl Inbox {
+    fn raise_flag(&mut self) {
+        if let Some((_, writer)) = self.flag.as_mut().filter(|_| !self.events.is_empty()) {
+            // If the socket is full, it is readable anyway.
+            let _ = writer.write(b"!");
+        }
+    }
+
+    /// Keeps the last of each, so that every callback still ends on the latest state.
+    fn merge_repeats(&mut self) {
+        let mut later = HashSet::default();
+        let mut keep: Vec<_> = self.events.iter().rev().map(|event| later.insert(event)).collect();
+        self.events.retain(|_| keep.pop().unwrap_or(true));
+        self.merge_at = MERGE_FROM.max(self.events.len() * 2);
+    }
+}

@@ -1,0 +1,122 @@
+//! One session and its socket.
+
+use super::dialer::Dialer;
+use super::pool::Identity;
+use super::wire::Wire;
+use crate::session::{Machine, Session, Time};
+use bytes::BytesMut;
+use std::io::{self, ErrorKind};
+use std::time::Duration;
+
+/// How long a silent server can hold up the end of a session.
+pub(super) const CLOSE_LIMIT: Duration = Duration::from_millis(800);
+/// A receive buffer that a large reply has grown is given back after so long without one.
+const BUFFER_LIFE: Duration = Duration::from_secs(1);
+const LARGE_REPLY: usize = 128 << 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Tenure {
+    /// Open to every object with the same identity.
+    Pooled,
+    /// For the objects that it has, and ended after them.
+    Private,
+    /// The server has until then to confirm its end.
+    Closing(Time),
+}
+
+pub(super) struct Line {
+    pub session: Session,
+    pub identity: Identity,
+    pub tenure: Tenure,
+    /// When an object last left it.
+    pub last_used: Time,
+    wire: Option<Wire>,
+    dialer: Dialer,
+    last_large_reply: Option<Time>,
+}
+
+impl Line {
+    pub fn new(session: Session, identity: Identity, tenure: Tenure, dialer: Dialer) -> Self {
+        Self { session, identity, tenure, last_used: Time::default(), wire: None, dialer, last_large_reply: None }
+    }
+
+    pub fn wires(&mut self) -> impl Iterator<Item = &mut Wire> {
+        self.wire.iter_mut().chain(self.dialer.wires())
+    }
+
+    /// Closes the sockets and leaves the machine as it is.
+    pub fn drop_sockets(&mut self) {
+        self.wire = None;
+        self.dialer.stop();
+    }
+
+    pub fn is_closing(&self) -> bool {
+        matches!(self.tenure, Tenure::Closing(_))
+    }
+
+    pub fn close(&mut self, now: Time) {
+        if !self.is_closing() {
+            self.tenure = Tenure::Closing(now + CLOSE_LIMIT);
+            self.dialer.stop();
+            self.session.close();
+        }
+    }
+
+    /// Feeds the machine what the last poll found.
+    pub fn read(&mut self, now: Time) {
+        let mut machine = self.session.lock();
+        machine.set_time(now);
+        let Some(wire) = &mut self.wire else { return };
+        match wire.read() {
+            Ok(false) => {}
+            Ok(true) => {
+                if wire.input.len() > LARGE_REPLY {
+                    self.last_large_reply = Some(now);
+                }
+                machine.receive(&mut wire.input);
+            }
+            Err(error) => hang_up(&mut machine, &error),
+        }
+        if wire.input.is_empty() && self.last_large_reply.take_if(|at| now - *at > BUFFER_LIFE).is_some() {
+            wire.input = BytesMut::new();
+        }
+    }
+
+    /// Makes the socket do what the machine wants. Returns whether that told the machine anything.
+    pub fn flush(&mut self) -> bool {
+        let machine = &mut *self.session.lock();
+        let before = (machine.is_linked(), machine.state(), machine.epoch());
+        if matches!(self.tenure, Tenure::Closing(limit) if machine.has_reached(limit)) {
+            machine.disconnect("the server did not confirm the session's end");
+        }
+        if !machine.is_linked() && self.wire.take().is_some() {
+            self.dialer.restart(machine);
+        }
+        if machine.wants_connection()
+            && let Some(wire) = self.dialer.advance(machine)
+        {
+            self.wire = Some(wire);
+        }
+        if let Some(wire) = &mut self.wire {
+            match wire.write(machine.output()) {
+                Ok(taken) => machine.wrote(taken),
+                Err(error) => hang_up(machine, &error),
+            }
+            wire.expects_input = machine.expects_input();
+        }
+        before != (machine.is_linked(), machine.state(), machine.epoch()) || self.wire.is_some() != machine.is_linked()
+    }
+
+    pub fn deadline(&self) -> Option<Time> {
+        let machine = self.session.lock();
+        let dial = machine.wants_connection().then(|| self.dialer.deadline(&machine)).flatten();
+        Time::earliest([machine.next_deadline(), dial])
+    }
+}
+
+fn hang_up(machine: &mut Machine, error: &io::Error) {
+    match error.kind() {
+        ErrorKind::UnexpectedEof => machine.disconnect("the server closed the connection"),
+        _ => machine.disconnect(&error.to_string()),
+    }
+}

@@ -1,0 +1,26 @@
+//! Sessions on real sockets: one pool per process, driven by the calling thread during a call and
+//! by the keeper thread between calls.
+
+mod bell;
+mod clock;
+pub mod config;
+mod dialer;
+mod fork;
+pub mod inbox;
+mod keeper;
+mod line;
+mod lookup;
+mod object;
+mod pool;
+mod process;
+mod reactor;
+pub mod tls;
+pub mod transport;
+mod wire;
+
+pub use bell::ring;
+pub use clock::now;
+pub use config::{Config, Server};
+pub use fork::generation;
+pub use object::Client;
+pub use process::{block_on, drive, end_request, set_max_idle, set_shuffle, shut_down, statistics, with_sessions};

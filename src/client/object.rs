@@ -1,0 +1,93 @@
+//! One object's use of the pool, from its connect to its close.
+
+use super::config::Config;
+use super::fork;
+use super::process::enter;
+use super::reactor::Reactor;
+use crate::proto::{CREATOR_ACL, Credential, OPEN_ACL, Path, Result};
+use crate::session::{Handle, Owner, Terms, Token};
+use std::sync::Arc;
+use std::time::Duration;
+
+/// An open object. If it is just dropped, what it has ends with [the request](super::end_request).
+pub struct Client {
+    config: Config,
+    timeout: Duration,
+    handle: Handle,
+    /// Sessions for earlier credentials, on which it still has nodes or watches.
+    earlier: Vec<Handle>,
+}
+
+impl Client {
+    /// Joins a session. Never waits for the network.
+    pub fn open(config: Config, timeout: Duration, owner: &Arc<Owner>) -> Result<Self> {
+        let terms = Arc::new(Terms {
+            chroot: config.chroot.clone(),
+            connect_timeout: config.connect_timeout,
+            lasting: config.chroot.top(),
+            max_packet: config.max_packet,
+            acl: if config.creator_acl { CREATOR_ACL } else { OPEN_ACL },
+        });
+        let handle = enter(|reactor| join(reactor, &config, timeout, owner, terms))?;
+        Ok(Self { config, timeout, handle, earlier: Vec::new() })
+    }
+
+    /// What its calls are made on.
+    pub fn handle(&self) -> &Handle {
+        &self.handle
+    }
+
+    /// Every session on which it has something.
+    pub fn handles(&self) -> impl Iterator<Item = &Handle> {
+        self.earlier.iter().chain([&self.handle])
+    }
+
+    /// Moves its later calls to the session for its credentials and this one. A connection cannot
+    /// shed credentials, so adding them to a shared one would lend them to other objects.
+    pub fn add_credential(&mut self, credential: Credential, verdict: Option<Token>) -> Result<()> {
+        enter(|reactor| {
+            if !self.config.auth.contains(&credential) {
+                let mut config = self.config.clone();
+                config.auth.push(credential);
+                let handle = join(reactor, &config, self.timeout, &self.handle.owner, self.handle.terms.clone())?;
+                let (old, owner) = (std::mem::replace(&mut self.handle, handle), self.handle.owner.id());
+                self.config = config;
+                let has_something = old.session.lock().demote(owner);
+                match has_something || old.session.has_tasks_of(owner) {
+                    true => self.earlier.push(old),
+                    false => reactor.pool.leave(&old.session, owner, true, reactor.now),
+                }
+            }
+            verdict.into_iter().for_each(|token| self.handle.session.lock().request_verdict(token));
+            Ok(())
+        })
+    }
+
+    /// The program is deleting `path`, so a node of that path on an earlier session must not come back.
+    pub fn give_up_elsewhere(&self, path: &Path) {
+        self.earlier.iter().for_each(|handle| handle.session.lock().give_up(path));
+    }
+
+    /// Ends its watches and tasks, and waits for its nodes to go. Unless `keep_session` is set, a
+    /// session that it was the last to use ends too.
+    pub fn close(self, keep_session: bool) {
+        let owner = self.handle.owner.id();
+        enter(|reactor| {
+            self.handles().for_each(|handle| reactor.pool.leave(&handle.session, owner, keep_session, reactor.now));
+            reactor.await_clean_up(Some(owner));
+        });
+    }
+}
+
+fn join(
+    reactor: &mut Reactor,
+    config: &Config,
+    timeout: Duration,
+    owner: &Arc<Owner>,
+    terms: Arc<Terms>,
+) -> Result<Handle> {
+    fork::install_handlers();
+    reactor.start_keeper()?;
+    let session = reactor.pool.session_for(config, timeout, reactor.now)?;
+    Ok(Handle::new(session, owner.clone(), terms))
+}

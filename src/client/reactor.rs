@@ -1,0 +1,128 @@
+//! One turn of I/O for all sessions. The calling thread and the keeper run the same code.
+
+use super::bell::Bell;
+use super::keeper::Keeper;
+use super::line::Line;
+use super::pool::Pool;
+use super::{clock, inbox};
+use crate::proto::{Code, Error, Result};
+use crate::session::Time;
+use nix::poll::{PollFd, PollFlags, ppoll};
+use nix::sys::time::TimeSpec;
+use std::os::fd::AsFd;
+use std::time::Duration;
+
+pub(super) struct Reactor {
+    pub pool: Pool,
+    /// None until there is a session, so that a process without one has no thread and no descriptor.
+    pub keeper: Option<(Keeper, Bell)>,
+    pub now: Time,
+}
+
+impl Reactor {
+    pub const fn new() -> Self {
+        Self { pool: Pool::new(), keeper: None, now: Time(Duration::ZERO) }
+    }
+
+    pub fn start_keeper(&mut self) -> Result<()> {
+        if self.keeper.is_none() {
+            let start = || {
+                let bell = Bell::new()?;
+                std::io::Result::Ok((Keeper::start(&bell)?, bell))
+            };
+            let failed =
+                |error| Error::new(Code::SYSTEMERROR).because(format!("cannot start the keeper thread: {error}"));
+            self.keeper = Some(start().map_err(failed)?);
+        }
+        Ok(())
+    }
+
+    /// Does what is due in every session.
+    pub fn tick(&mut self) {
+        self.now = clock::now();
+        self.pool.lines.iter().for_each(|line| line.session.tick(self.now));
+    }
+
+    /// Writes, dials and passes events on. Returns whether futures should be polled again first.
+    pub fn flush(&mut self) -> bool {
+        let lines = &mut self.pool.lines;
+        for (index, line) in lines.iter().enumerate() {
+            let written = line.session.lock().take_written(lines.len() > 1);
+            for other in lines[..index].iter().chain(&lines[index + 1..]).filter(|_| !written.is_empty()) {
+                let mut machine = other.session.lock();
+                written.iter().for_each(|path| machine.written_elsewhere(path));
+            }
+        }
+        // A forked child gets a keeper of its own when it first uses a session.
+        let count = lines.len();
+        if self.keeper.is_none() && lines.iter().any(|line| line.session.lock().wants_connection()) {
+            self.start_keeper().unwrap_or_else(|error| log::error!("{error}"));
+        }
+        self.pool.prune(self.now);
+        let changed = count != self.pool.lines.len();
+        let changed = self.pool.lines.iter_mut().fold(changed, |changed, line| line.flush() | changed);
+        self.post_events();
+        changed
+    }
+
+    pub fn post_events(&self) {
+        self.pool.lines.iter().for_each(|line| inbox::post(line.session.lock().take_events()));
+    }
+
+    /// Ticks and flushes until nothing more happens without input.
+    pub fn settle(&mut self) {
+        while self.flush() {
+            self.tick();
+        }
+    }
+
+    pub fn deadline(&self) -> Option<Time> {
+        Time::earliest(self.pool.lines.iter().map(Line::deadline))
+    }
+
+    /// Waits until a socket is ready, the bell rings or `until` comes, and reads what there is.
+    /// Returns whether there was anything.
+    pub fn poll(&mut self, until: Option<Time>) -> bool {
+        let bell = self.keeper.as_ref().map(|(_, bell)| bell);
+        let mut wires: Vec<_> = self.pool.lines.iter_mut().flat_map(Line::wires).collect();
+        let sockets = wires.iter().map(|wire| PollFd::new(wire.transport.as_fd(), wire.interest()));
+        let mut polled: Vec<_> = sockets.chain(bell.map(|bell| PollFd::new(bell.as_fd(), PollFlags::POLLIN))).collect();
+        let timeout = until.map(|until| TimeSpec::from((until - self.now).min(Duration::from_secs(3600))));
+        // A signal ends it early, which is as good as a wake-up for nothing.
+        let found = ppoll(&mut polled, timeout, None).unwrap_or(0);
+        let readable = |polled: PollFd| polled.revents().is_none_or(|events| !(events - PollFlags::POLLOUT).is_empty());
+        let readable: Vec<_> = polled.into_iter().map(readable).collect();
+        wires.iter_mut().zip(&readable).for_each(|(wire, readable)| wire.readable = *readable);
+        if let Some(bell) = bell.filter(|_| readable.last() == Some(&true)) {
+            bell.silence();
+        }
+        self.now = clock::now();
+        self.pool.lines.iter_mut().for_each(|line| line.read(self.now));
+        found > 0
+    }
+
+    /// The caller is about to read the sockets itself, so the keeper must not wake for them.
+    pub fn relieve_keeper(&mut self) {
+        if let Some((keeper, _)) = &self.keeper {
+            self.pool.lines.iter_mut().flat_map(Line::wires).for_each(|wire| keeper.ignore(wire));
+        }
+    }
+
+    /// Leaves the sockets and the next deadline to the keeper. With `afresh`, it also gets again
+    /// the wake-ups that it could not act on.
+    pub fn hand_over(&mut self, afresh: bool) {
+        let deadline = self.deadline();
+        if let Some((keeper, bell)) = &mut self.keeper {
+            self.pool.lines.iter_mut().flat_map(Line::wires).for_each(|wire| keeper.watch(wire, afresh));
+            keeper.wake_by(deadline, self.now);
+            if afresh {
+                keeper.listen_again(bell);
+            }
+        }
+    }
+
+    /// After a panic, nothing is known of what was sent. Every session starts again from a reconnect.
+    pub fn reset_connections(&mut self) {
+        self.pool.lines.iter().for_each(|line| line.session.lock().disconnect("an internal error in zk_rs"));
+    }
+}

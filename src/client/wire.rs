@@ -1,0 +1,51 @@
+//! An open socket, with its unread input and what each thread waits for on it.
+
+use super::transport::Transport;
+use bytes::BytesMut;
+use nix::poll::PollFlags;
+use nix::sys::epoll::EpollFlags;
+use std::io;
+
+pub(super) struct Wire {
+    pub transport: Transport,
+    pub input: BytesMut,
+    /// The socket would not take all of the output.
+    backlog: bool,
+    /// What the last poll found.
+    pub readable: bool,
+    /// Whether the keeper should wake for input.
+    pub expects_input: bool,
+    /// What the keeper is set to wake for.
+    pub watched: Option<EpollFlags>,
+}
+
+impl Wire {
+    pub fn new(transport: Transport) -> Self {
+        Self { transport, input: BytesMut::new(), backlog: false, readable: false, expects_input: true, watched: None }
+    }
+
+    /// Writes what the socket takes of `output`.
+    pub fn write(&mut self, output: &[u8]) -> io::Result<usize> {
+        let taken =
+            if output.is_empty() && !self.transport.wants_write() { 0 } else { self.transport.write(output)? };
+        self.backlog = taken < output.len() || self.transport.wants_write();
+        Ok(taken)
+    }
+
+    /// Reads once if the last poll found something. Returns whether there is new input.
+    pub fn read(&mut self) -> io::Result<bool> {
+        Ok(std::mem::take(&mut self.readable) && self.transport.read(&mut self.input)? > 0)
+    }
+
+    pub fn interest(&self) -> PollFlags {
+        if self.backlog { PollFlags::POLLIN | PollFlags::POLLOUT } else { PollFlags::POLLIN }
+    }
+
+    /// What the keeper should wake for while no caller is there.
+    pub fn keeper_interest(&self) -> EpollFlags {
+        let mut flags = EpollFlags::empty();
+        flags.set(EpollFlags::EPOLLIN, self.expects_input);
+        flags.set(EpollFlags::EPOLLOUT, self.backlog);
+        flags
+    }
+}

@@ -1,0 +1,168 @@
+//! Leader election, as Curator's leader latch. A task keeps the participant in the queue, so it
+//! moves up and joins again after an expiry with no call being made.
+
+use super::Holdings;
+use super::lock_queue::{self, LockQueue, Place, Turn, Want};
+use crate::proto::{Code, Path, Result, Situation, Zxid};
+use crate::session::{Handle, Machine, News, Token, Wait};
+use log::warn;
+use parking_lot::Mutex;
+use std::sync::Arc;
+use std::time::Duration;
+
+#[derive(Default)]
+struct Standing {
+    /// The session that it has joined on, and its task there.
+    task: Option<(Handle, Token)>,
+    /// Its node in the queue.
+    node: Option<Token>,
+    /// That node's `czxid`, once it is first.
+    term: Option<Zxid>,
+    /// What the listeners heard last.
+    announced: bool,
+    listeners: Vec<Token>,
+}
+
+impl Standing {
+    fn leads(&self, machine: &Machine) -> bool {
+        self.term.is_some() && self.node.is_some_and(|node| machine.has_lease(node))
+    }
+
+    fn announce(&mut self, machine: &mut Machine) {
+        let leads = self.leads(machine);
+        if std::mem::replace(&mut self.announced, leads) != leads {
+            self.listeners.iter().for_each(|token| machine.emit(*token, News::Leadership(leads)));
+        }
+    }
+}
+
+/// One participant. It stays joined when this value is dropped, until its owner leaves the session.
+#[derive(Clone)]
+pub struct Election {
+    queue: LockQueue,
+    holdings: Arc<Holdings>,
+    standing: Arc<Mutex<Standing>>,
+}
+
+impl Election {
+    /// A participant called `id` in the election at `path`.
+    pub fn new(path: Path, id: Vec<u8>, holdings: Arc<Holdings>) -> Self {
+        Self {
+            queue: LockQueue { parent: path, want: Want::Leadership, holder: id },
+            holdings,
+            standing: Arc::default(),
+        }
+    }
+
+    /// Has the callback `token` told of each gain and loss of leadership.
+    pub fn listen(&self, token: Token) {
+        self.standing.lock().listeners.push(token);
+    }
+
+    fn joined(&self) -> Option<Handle> {
+        let task = self.standing.lock().task.clone();
+        task.filter(|(handle, token)| handle.session.is_running(*token)).map(|(handle, _)| handle)
+    }
+
+    /// Takes a place in the queue, unless it has joined already.
+    pub async fn join(&self, handle: &Handle) -> Result<()> {
+        if self.joined().is_none() {
+            // Where the parent must first be made anew, that wait is the task's.
+            let no_wait = Wait::new(handle.session.lock().now(), Some(Duration::ZERO));
+            let place = self.queue.enter(handle, &no_wait).await?;
+            let token = handle.owner.new_token();
+            self.standing.lock().task = Some((handle.clone(), token));
+            handle.session.spawn(token, self.clone().take_part(handle.patient(), place));
+        }
+        Ok(())
+    }
+
+    async fn take_part(self, handle: Handle, mut first: Option<Place>) {
+        let mut complained = false;
+        loop {
+            let result = self.serve_term(&handle, first.take()).await;
+            let failure = result.err().filter(|error| error.code != Code::CONNECTIONLOSS);
+            if let Some(error) = failure.as_ref().filter(|_| !complained) {
+                warn!("cannot take part in the election, and will keep trying: {error}");
+            }
+            complained = failure.is_some();
+            let resume = {
+                let machine = handle.session.lock();
+                machine.now() + if complained { machine.timeout() / 3 } else { Duration::ZERO }
+            };
+            handle.session.until(|machine| (machine.has_reached(resume) && machine.is_ready()).then_some(())).await;
+        }
+    }
+
+    /// Waits for the turn, and leads until the node is lost.
+    async fn serve_term(&self, handle: &Handle, place: Option<Place>) -> Result<()> {
+        let endless = Wait::default();
+        let place = if place.is_some() { place } else { self.queue.enter(handle, &endless).await? };
+        let Some(mut place) = place else { return Ok(()) };
+        self.standing.lock().node = Some(place.token());
+        if !matches!(self.queue.await_turn(handle, &mut place, &endless, None).await?, Turn::Come) {
+            return Ok(());
+        }
+        self.holdings.add(&self.queue.parent, &handle.session, place.token());
+        self.standing.lock().term = Some(place.czxid);
+        let lead = |machine: &mut Machine| {
+            let mut standing = self.standing.lock();
+            standing.announce(machine);
+            machine.lease_end(place.token()).into_iter().for_each(|end| machine.wake_at(end));
+            place.is_lost(machine).then(|| standing.term = None)
+        };
+        handle.session.until(lead).await;
+        Ok(())
+    }
+
+    /// Gives up the place, and the leadership with it.
+    pub async fn leave(&self) -> Result<()> {
+        let Some((handle, task)) = self.standing.lock().task.take() else { return Ok(()) };
+        handle.session.cancel(task);
+        {
+            let mut machine = handle.session.lock();
+            let mut standing = self.standing.lock();
+            (standing.node, standing.term) = (None, None);
+            standing.announce(&mut machine);
+        }
+        let owner = Some(handle.owner.id());
+        if !handle.session.lock().is_cleaning_up(owner) {
+            return Ok(());
+        }
+        handle.connected_and(|machine| !machine.is_cleaning_up(owner) || machine.is_read_only()).await
+    }
+
+    /// Whether it is certain that nobody else can be the leader now.
+    pub fn is_leader(&self) -> bool {
+        self.joined().is_some_and(|handle| {
+            let machine = handle.session.lock();
+            self.standing.lock().leads(&machine)
+        })
+    }
+
+    /// Joins if need be, and returns whether it became the leader in time.
+    pub async fn await_leadership(&self, handle: &Handle, wait: &Wait) -> Result<bool> {
+        self.join(handle).await?;
+        let Some(handle) = self.joined() else { return Ok(false) };
+        if self.standing.lock().term.is_none() {
+            self.holdings.forbid_deadlock(&handle, &self.queue.parent, 1, wait)?;
+        }
+        let decided = |machine: &mut Machine| {
+            let standing = self.standing.lock();
+            standing.leads(machine) || standing.task.is_none()
+        };
+        Ok(handle.park(wait, decided).await? && self.is_leader())
+    }
+
+    /// A number that is larger for every later leader.
+    pub fn fencing_token(&self, handle: &Handle) -> Result<Zxid> {
+        let not_leader =
+            || handle.error(Code::SESSIONEXPIRED, &self.queue.parent).because("this participant is not the leader");
+        self.standing.lock().term.ok_or_else(|| not_leader().during(Situation::LockLost))
+    }
+
+    /// The participants' ids, the leader's first.
+    pub async fn participants(&self, handle: &Handle) -> Result<Vec<Vec<u8>>> {
+        lock_queue::contenders(handle, &self.queue.parent).await
+    }
+}

@@ -1,0 +1,76 @@
+//! Group membership: a node per member, which is there for as long as its process is.
+
+use super::mirror::{Mirror, Tree, Viewer};
+use crate::proto::{CreateMode, Path, Result};
+use crate::session::{Handle, Machine, Manner, News, Role, Step, Token};
+use std::sync::Arc;
+
+/// An id and its data.
+type Member = (String, Vec<u8>);
+
+/// The group at a path. Its state is all in the session's ledger.
+pub struct Group(pub Path);
+
+impl Group {
+    /// Adds a member, or replaces the data of one that this owner has added.
+    pub async fn join(&self, handle: &Handle, id: &[u8], data: &[u8]) -> Result<()> {
+        let path = self.0.checked_child(id)?;
+        if handle.session.lock().node_of(handle.owner.id(), &path).is_some() {
+            return handle.write(Step::set(&path, data, -1), Manner::Repeatable).await.map(drop);
+        }
+        let create =
+            || handle.write(Step::ephemeral(&path, data, handle.terms.acl, false, Role::Presence), Manner::Once);
+        handle.under(&self.0, CreateMode::Container, create).await?.node.map(|node| node.keep());
+        Ok(())
+    }
+
+    /// Removes the member `id`, or every member, if this owner has added it.
+    pub async fn leave(&self, handle: &Handle, id: Option<&[u8]>) -> Result<()> {
+        let (owner, only) = (handle.owner.id(), id.map(|id| self.0.checked_child(id)).transpose()?);
+        let nodes: Vec<_> = {
+            let machine = handle.session.lock();
+            let members = machine
+                .nodes_of(owner)
+                .filter(|(_, role, path)| *role == Role::Presence && path.parent().as_ref() == Some(&self.0));
+            match &only {
+                Some(path) => Vec::from_iter(machine.node_of(owner, path)),
+                None => members.map(|(token, ..)| token).collect(),
+            }
+        };
+        nodes.iter().for_each(|node| handle.session.lock().discard(*node));
+        for node in nodes {
+            handle.remove(node).await?;
+        }
+        Ok(())
+    }
+
+    /// The members now, in order of id.
+    pub async fn members(&self, handle: &Handle) -> Result<Vec<Member>> {
+        let names = handle.children(&self.0, None).await?.unwrap_or_default();
+        let mut paths: Vec<_> = names.iter().map(|name| self.0.child(name)).collect();
+        paths.sort_unstable();
+        let nodes = paths.iter().zip(handle.get_many(&paths).await?);
+        Ok(nodes
+            .filter_map(|(path, node)| Some((path.name().to_owned(), node?.data.unwrap_or_default().to_vec())))
+            .collect())
+    }
+
+    /// Has the callback `token` given the members after each change.
+    pub async fn listen(&self, handle: &Handle, token: Token) -> Result<()> {
+        Mirror::start_and_load(handle, token, &self.0, Roll { token, last: None }).await
+    }
+}
+
+struct Roll {
+    token: Token,
+    last: Option<Arc<[Member]>>,
+}
+
+impl Viewer for Roll {
+    fn settled(&mut self, machine: &mut Machine, tree: &Tree) {
+        let members: Arc<[_]> = tree.top_level().map(|(id, data)| (id.to_owned(), data.to_vec())).collect();
+        if self.last.replace(members.clone()).is_some_and(|last| last != members) {
+            machine.emit(self.token, News::Members(members));
+        }
+    }
+}

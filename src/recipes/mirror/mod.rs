@@ -1,0 +1,215 @@
+//! A copy of a subtree, kept current by one watch and by batched reads.
+//!
+//! Notifications and replies arrive in the server's order and are applied in it, so a reply is
+//! never older than a notification that came before it.
+
+mod budget;
+mod lookup;
+mod tree;
+
+pub use budget::set_cache_limit;
+pub use lookup::{Query, View};
+pub(super) use tree::Tree;
+
+use crate::proto::{Code, EventType, Path, Reply, Request, Result};
+use crate::session::{Failure, Handle, Machine, Outcome, Token, TreeEvent};
+use lookup::Certainty;
+use parking_lot::Mutex;
+use std::sync::Arc;
+use tree::{Batch, Job};
+
+/// Batches on their way at once: enough to keep the server busy, and few enough that a call made
+/// meanwhile does not queue behind a whole tree.
+const WINDOW: usize = 8;
+
+/// Whom a mirror is kept for.
+pub(super) trait Viewer: Send + 'static {
+    /// Whether the nodes' data is kept.
+    const KEEPS_DATA: bool = true;
+    /// Whether nodes may be evicted to keep within the cache's limit.
+    const IS_CACHE: bool = false;
+
+    /// A node has changed.
+    fn changed(&mut self, _: &mut Machine, _: EventType, _: &Path) {}
+
+    /// Nothing is left to read.
+    fn settled(&mut self, _: &mut Machine, _: &Tree) {}
+}
+
+type Report = Box<dyn FnMut(&mut Machine, &mut Tree, bool) + Send>;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Feed {
+    /// No connection, or the watch is not armed yet.
+    Off,
+    On,
+    /// The server would not arm the watch.
+    Refused,
+}
+
+struct Inner {
+    tree: Tree,
+    feed: Feed,
+    /// Batches on their way: all, and those that are part of a walk over the tree.
+    in_flight: usize,
+    walking: usize,
+    /// Syncs on their way, after which the writes of this process's other sessions have been heard of.
+    syncing: usize,
+    /// The tree's size as the cache's budget knows it.
+    charged: usize,
+    report: Report,
+}
+
+impl Inner {
+    fn is_walking(&self) -> bool {
+        self.walking > 0 || self.tree.has_walk_jobs()
+    }
+
+    fn current(&mut self, path: &Path, query: Query) -> Option<View> {
+        let usable = self.feed == Feed::On && self.syncing == 0 && self.tree.is_loaded;
+        usable.then(|| self.tree.look_up(path, query, Certainty::Current))?
+    }
+}
+
+pub(super) struct Mirror {
+    inner: Mutex<Inner>,
+    is_cache: bool,
+    batch_size: usize,
+    max_packet: usize,
+}
+
+impl Mirror {
+    /// Starts mirroring `root`, until `subscription` is ended.
+    pub fn start<V: Viewer>(handle: &Handle, subscription: Token, root: &Path, mut viewer: V) -> Arc<Self> {
+        let report: Report = Box::new(move |machine, tree, settled| {
+            tree.take_changes().iter().for_each(|(event, path)| viewer.changed(machine, *event, path));
+            if settled {
+                viewer.settled(machine, tree);
+            }
+        });
+        let tree = Tree::new(root.clone(), V::KEEPS_DATA);
+        let inner = Inner { tree, feed: Feed::Off, in_flight: 0, walking: 0, syncing: 0, charged: 0, report };
+        let (batch_size, max_packet) = (handle.batch_size(), handle.terms.max_packet);
+        let mirror = Arc::new(Self { inner: Mutex::new(inner), is_cache: V::IS_CACHE, batch_size, max_packet });
+        budget::enrol(&mirror);
+        let listener = mirror.clone();
+        handle.session.lock().subscribe_tree(subscription, root, move |machine, event| listener.hear(machine, event));
+        mirror
+    }
+
+    /// The same, and waits for the first load.
+    pub async fn start_and_load(handle: &Handle, subscription: Token, root: &Path, viewer: impl Viewer) -> Result<()> {
+        let mirror = Self::start(handle, subscription, root, viewer);
+        let result = mirror.await_load(handle).await.and_then(|()| match mirror.inner.lock().feed {
+            Feed::Refused => Err(handle.error(Code::NOAUTH, root).because("the server refused to watch it")),
+            Feed::On | Feed::Off => Ok(()),
+        });
+        result.inspect_err(|_| handle.session.lock().unsubscribe(subscription))
+    }
+
+    pub async fn await_load(&self, handle: &Handle) -> Result<()> {
+        let done = || {
+            let inner = self.inner.lock();
+            inner.tree.is_loaded || inner.feed == Feed::Refused
+        };
+        if done() { Ok(()) } else { handle.connected_and(|_| done()).await }
+    }
+
+    pub fn is_fresh(&self) -> bool {
+        let inner = self.inner.lock();
+        inner.feed == Feed::On && !inner.is_walking()
+    }
+
+    /// The answer, if it is known and no change to it has been heard of.
+    pub fn current(&self, path: &Path, query: Query) -> Option<View> {
+        self.inner.lock().current(path, query)
+    }
+
+    /// The current answer, read in if need be; in an outage, the last known. `None` if only the
+    /// server can tell.
+    pub async fn fetch(self: &Arc<Self>, handle: &Handle, path: &Path, query: Query) -> Result<Option<View>> {
+        self.await_load(handle).await?;
+        let mut asked = false;
+        let look = |machine: &mut Machine| {
+            let mut inner = self.inner.lock();
+            if !machine.is_linked() {
+                return Some(inner.tree.look_up(path, query, Certainty::LastKnown));
+            }
+            if let Some(view) = inner.current(path, query) {
+                return Some(Some(view));
+            }
+            let feed = inner.feed;
+            match feed {
+                Feed::Refused => Some(None),
+                Feed::Off => inner.tree.look_up(path, query, Certainty::LastKnown).map(Some),
+                Feed::On if inner.syncing > 0 || inner.tree.is_pending(path) => None,
+                Feed::On if std::mem::replace(&mut asked, true) || !inner.tree.demand(path, query) => Some(None),
+                Feed::On => {
+                    drop(inner);
+                    self.pump(machine);
+                    None
+                }
+            }
+        };
+        Ok(handle.session.until(look).await)
+    }
+
+    fn hear(self: &Arc<Self>, machine: &mut Machine, event: TreeEvent) {
+        let mut inner = self.inner.lock();
+        match event {
+            TreeEvent::Armed => {
+                inner.feed = Feed::On;
+                inner.tree.begin_walk();
+            }
+            TreeEvent::Disarmed => inner.feed = if machine.is_linked() { Feed::Refused } else { Feed::Off },
+            TreeEvent::Change(event, path) => inner.tree.note(event, path),
+            TreeEvent::WrittenElsewhere if self.is_cache && machine.is_linked() => {
+                inner.syncing += 1;
+                let mirror = self.clone();
+                drop(inner);
+                return machine.send(&Request::Sync { path: "/" }, move |_, _| mirror.inner.lock().syncing -= 1);
+            }
+            TreeEvent::WrittenElsewhere => return,
+        }
+        drop(inner);
+        self.pump(machine);
+    }
+
+    /// Reports what has changed, and sends the reads that are due.
+    fn pump(self: &Arc<Self>, machine: &mut Machine) {
+        let mut guard = self.inner.lock();
+        let inner = &mut *guard;
+        let feeding = inner.feed == Feed::On && machine.is_linked();
+        while feeding
+            && inner.in_flight < WINDOW
+            && let Some(batch) = inner.tree.next_batch(self.batch_size, self.max_packet / 2)
+        {
+            inner.in_flight += 1;
+            inner.walking += usize::from(batch.is_walk);
+            let (jobs, mirror) = (batch.jobs.clone(), self.clone());
+            let requests: Vec<_> = jobs.iter().map(Job::request).collect();
+            machine
+                .send(&Request::MultiRead(&requests), move |machine, outcome| mirror.absorb(machine, batch, outcome));
+        }
+        inner.tree.is_loaded |= feeding && !inner.is_walking();
+        (inner.report)(machine, &mut inner.tree, feeding && inner.in_flight == 0);
+        drop(guard);
+        budget::enforce(self);
+    }
+
+    fn absorb(self: &Arc<Self>, machine: &mut Machine, batch: Batch, outcome: Outcome) {
+        let mut inner = self.inner.lock();
+        inner.in_flight -= 1;
+        inner.walking -= usize::from(batch.is_walk);
+        let room = if self.is_cache { budget::limit() } else { usize::MAX };
+        match outcome {
+            Ok(Reply::Steps(answers)) if answers.len() == batch.jobs.len() => inner.tree.absorb(batch, answers, room),
+            Err(Failure::Refused(Code::THROTTLEDOP)) => inner.tree.put_back(batch),
+            Ok(_) | Err(Failure::Refused(_)) => inner.tree.absorb(batch, std::iter::repeat(Err(Code::NOAUTH)), room),
+            // The walk after the reconnect reads everything again.
+            Err(Failure::Unsent | Failure::Lost) => return inner.feed = Feed::Off,
+        }
+        drop(inner);
+        self.pump(machine);
+    }
+}

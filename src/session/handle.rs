@@ -1,0 +1,189 @@
+//! One owner's access to a session, and the rule for how long a call waits for a connection.
+
+use super::{Machine, Owner, Session, Time, Token};
+use crate::proto::{Acl, Chroot, Code, DEFAULT_MAX_PACKET, Error, OPEN_ACL, Op, Path, Request, Result, SessionId};
+use std::sync::Arc;
+use std::time::Duration;
+
+/// How long a call waits in an outage that is already old, so that it cannot park every web worker.
+const OLD_OUTAGE_WAIT: Duration = Duration::from_millis(250);
+
+/// An owner's own settings, which do not keep it from sharing a session.
+#[derive(Clone, Debug)]
+pub struct Terms {
+    /// What the program sees as `/`.
+    pub chroot: Chroot,
+    /// A call waits for a connection until the outage is this old.
+    pub connect_timeout: Duration,
+    /// The largest request to send.
+    pub max_packet: usize,
+    /// For the nodes that recipes make.
+    pub acl: &'static [Acl],
+    /// A missing parent is never made as a container if it is this node or above it.
+    pub lasting: Path,
+}
+
+impl Default for Terms {
+    fn default() -> Self {
+        Self {
+            chroot: Chroot::default(),
+            connect_timeout: Duration::from_secs(5),
+            max_packet: DEFAULT_MAX_PACKET,
+            acl: OPEN_ACL,
+            lasting: Path::root(),
+        }
+    }
+}
+
+/// What calls are made on. Paths going in and out are the server's; those in errors are the program's.
+#[derive(Clone)]
+pub struct Handle {
+    /// The session.
+    pub session: Session,
+    /// Whose nodes and watches the calls make.
+    pub owner: Arc<Owner>,
+    /// The owner's settings.
+    pub terms: Arc<Terms>,
+    /// Bear an outage for T, as a contender with a place in a queue does.
+    patient: bool,
+}
+
+/// When a call that has had to wait gives up. It is fixed once, so a flapping link cannot extend it.
+#[derive(Default)]
+pub(super) struct Budget(Option<Time>);
+
+impl Handle {
+    /// Makes `owner` a member of `session`.
+    pub fn new(session: Session, owner: Arc<Owner>, terms: Arc<Terms>) -> Self {
+        session.lock().admit(&owner);
+        Self { session, owner, terms, patient: false }
+    }
+
+    /// The same handle, but its calls bear an outage for T.
+    pub fn patient(&self) -> Self {
+        Self { patient: true, ..self.clone() }
+    }
+
+    /// The same handle on other terms.
+    pub fn with_terms(&self, terms: Terms) -> Self {
+        Self { terms: Arc::new(terms), ..self.clone() }
+    }
+
+    /// The server's path for a program's path.
+    pub fn resolve(&self, path: &[u8]) -> Result<Path> {
+        self.terms.chroot.resolve(path)
+    }
+
+    /// The program's path for a server's path.
+    pub fn shown<'a>(&self, path: &'a str) -> &'a str {
+        self.terms.chroot.strip(path)
+    }
+
+    /// An error about a server's path.
+    pub fn error(&self, code: Code, path: &str) -> Error {
+        Error::new(code).at(self.shown(path))
+    }
+
+    /// The error for a request that the server refused, with the cause if the code hides it.
+    pub(super) fn refused(&self, code: Code, op: Op, path: Option<&str>) -> Error {
+        let error = path.map_or(Error::new(code), |path| self.error(code, path));
+        let cause = match (code, op) {
+            (Code::UNIMPLEMENTED, Op::CreateTtl | Op::Multi) => {
+                "TTL nodes are switched off on the server; start it with -Dzookeeper.extendedTypesEnabled=true"
+            }
+            (Code::UNIMPLEMENTED, Op::WhoAmI) => "the server is too old for whoAmI, which came with ZooKeeper 3.7",
+            (Code::UNIMPLEMENTED, _) => "the server is too old for this request; ZooKeeper 3.6 or later is needed",
+            (Code::RECONFIGDISABLED, _) => "reconfiguration is switched off on the server; set reconfigEnabled=true",
+            (Code::NOTREADONLY, _) => "the server has no quorum, and the search for a writable one goes on",
+            (Code::INVALIDACL, _) if self.session.lock().is_anonymous() => {
+                "the server knows no such scheme or id, or the ACL is for the creator and there are no credentials"
+            }
+            _ => return error,
+        };
+        error.because(cause)
+    }
+
+    pub(super) fn check_size(&self, request: &Request) -> Result<()> {
+        match (request.size(), self.terms.max_packet) {
+            (size, limit) if size > limit => Err(Error::bad_argument(format!(
+                "the request has {size} bytes and the limit is {limit} (max_packet, which must not exceed the server's jute.maxbuffer)"
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    /// Why no call can be made, whatever the time.
+    pub(super) fn obstacle(&self, machine: &mut Machine) -> Option<Error> {
+        if machine.is_closed() || !machine.members.contains_key(&self.owner.id()) {
+            return Some(Error::new(Code::NOT_OPEN));
+        }
+        machine.wake();
+        machine.refusal()
+    }
+
+    /// Runs `act` as soon as calls can be sent, and again at each turn until it gives something.
+    pub(super) async fn when_ready<T>(
+        &self,
+        budget: &mut Budget,
+        mut act: impl FnMut(&mut Machine) -> Option<Result<T>>,
+    ) -> Result<T> {
+        self.session
+            .until(|machine| {
+                if let Some(error) = self.obstacle(machine) {
+                    return Some(Err(error));
+                }
+                if machine.is_ready() {
+                    return act(machine);
+                }
+                let patience = if self.patient { machine.timeout() } else { self.terms.connect_timeout };
+                let limit =
+                    *budget.0.get_or_insert((machine.link.outage_began + patience).max(machine.now + OLD_OUTAGE_WAIT));
+                // While a server is answering, recovery is making progress and is worth the wait.
+                (!machine.is_linked() && machine.has_reached(limit)).then(|| Err(machine.outage_error()))
+            })
+            .await
+    }
+
+    /// Waits for the connection, and gives the session's id.
+    pub async fn connected(&self) -> Result<SessionId> {
+        self.when_ready(&mut Budget::default(), |machine| Some(Ok(machine.identity().0))).await
+    }
+
+    /// Waits, within the bounds of a call, until `done` holds with the session connected.
+    pub async fn connected_and(&self, mut done: impl FnMut(&mut Machine) -> bool) -> Result<()> {
+        self.when_ready(&mut Budget::default(), |machine| done(machine).then_some(Ok(()))).await
+    }
+
+    /// Removes one of the owner's nodes, and waits for that. If the wait fails, it goes after the outage.
+    pub async fn remove(&self, node: Token) -> Result<()> {
+        self.session.lock().discard(node);
+        let gone = |machine: &mut Machine| !machine.knows_node(node);
+        if gone(&mut self.session.lock()) {
+            return Ok(());
+        }
+        let result = self.connected_and(|machine| gone(machine) || machine.is_read_only()).await;
+        if gone(&mut self.session.lock()) { Ok(()) } else { result }
+    }
+
+    /// Waits for the owner's discarded nodes to go, but for no more than `limit`, and not in an
+    /// outage: they go after it.
+    pub async fn tidy(&self, limit: Duration) {
+        let limit = self.session.lock().now + limit;
+        let done = |machine: &mut Machine| {
+            !machine.is_cleaning_up(Some(self.owner.id())) || !machine.is_linked() || machine.has_reached(limit)
+        };
+        self.session.until(|machine| done(machine).then_some(())).await;
+    }
+}
+
+impl Machine {
+    pub(super) fn outage_error(&self) -> Error {
+        let age = self.now - self.link.outage_began;
+        Error::new(Code::CONNECTIONLOSS).because(format!("no connection for {age:.1?}: {}", self.describe_failures()))
+    }
+
+    /// Whether the session presents no credentials.
+    pub fn is_anonymous(&self) -> bool {
+        self.settings.credentials.is_empty() && self.settings.sasl.is_none()
+    }
+}

@@ -1,0 +1,401 @@
+//! The life of the connection: handshake, credentials, pings, loss, expiry and close.
+
+use super::{Failure, Machine, Outcome, State, Time};
+use crate::proto::{Code, Error, Hello, Reply, Request, Secret, SessionId, Welcome, Zxid};
+use bytes::BytesMut;
+use log::{debug, info, warn};
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+
+/// How many former sessions are remembered, so that their lingering nodes are known as ours.
+const FORMER_SESSIONS: usize = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Phase {
+    /// Inherited through a fork, and not used since.
+    Dormant,
+    Down,
+    Authenticating,
+    /// Settling what the outage left open. Calls wait.
+    Recovering,
+    Ready,
+    Closing,
+    Closed,
+}
+
+pub(super) struct Link {
+    pub phase: Phase,
+    pub session: SessionId,
+    password: Secret,
+    /// As granted; until then, as asked for.
+    pub timeout: Duration,
+    pub last_zxid: Zxid,
+    pub last_heard: Time,
+    pub last_sent: Time,
+    pub server: String,
+    pub read_only: bool,
+    /// A session opened on a read-only server is unknown to the rest of the ensemble.
+    is_local: bool,
+    pub outage_began: Time,
+    outage_logged: bool,
+    /// Why each server failed last in this outage.
+    failures: BTreeMap<String, String>,
+    /// Why the server refused the credentials.
+    refusal: Option<String>,
+    pub former_sessions: VecDeque<SessionId>,
+    /// Rises whenever the session is replaced.
+    epoch: u64,
+    pub connections: u64,
+    pub expiries: u64,
+}
+
+impl Link {
+    pub fn new(timeout: Duration, now: Time) -> Self {
+        Self {
+            phase: Phase::Down,
+            session: SessionId(0),
+            password: Secret::default(),
+            timeout,
+            last_zxid: Zxid(0),
+            last_heard: now,
+            last_sent: now,
+            server: String::new(),
+            read_only: false,
+            is_local: false,
+            outage_began: now,
+            outage_logged: false,
+            failures: BTreeMap::new(),
+            refusal: None,
+            former_sessions: VecDeque::new(),
+            epoch: 0,
+            connections: 0,
+            expiries: 0,
+        }
+    }
+
+    pub fn succeeding(self, other: &Self) -> Self {
+        Self { epoch: other.epoch + 1, ..self }
+    }
+
+    fn forget_session(&mut self) {
+        self.former_sessions.truncate(FORMER_SESSIONS - 1);
+        self.former_sessions.push_front(std::mem::take(&mut self.session));
+        self.password = Secret::default();
+        // A wiped ensemble would never catch up with the old number.
+        self.last_zxid = Zxid(0);
+        self.epoch += 1;
+    }
+}
+
+impl Machine {
+    /// The state as a program sees it.
+    pub fn state(&self) -> State {
+        match self.link.phase {
+            Phase::Ready if self.link.read_only => State::ReadOnly,
+            Phase::Ready => State::Connected,
+            _ if self.link.refusal.is_some() => State::AuthFailed,
+            _ => State::Connecting,
+        }
+    }
+
+    /// Whether calls can be sent. A connection that is silent for 2T/3 is dropped, so this also
+    /// means that the server answered within that time.
+    pub fn is_ready(&self) -> bool {
+        self.link.phase == Phase::Ready
+    }
+
+    /// Whether it is ready, but for reads alone.
+    pub fn is_read_only(&self) -> bool {
+        self.state() == State::ReadOnly
+    }
+
+    /// Whether the machine has a connection. When this turns false, the driver closes the socket.
+    pub fn is_linked(&self) -> bool {
+        !matches!(self.link.phase, Phase::Dormant | Phase::Down | Phase::Closed)
+    }
+
+    /// Whether the machine's own requests can be sent.
+    pub(super) fn is_serving(&self) -> bool {
+        matches!(self.link.phase, Phase::Recovering | Phase::Ready)
+    }
+
+    /// Whether the driver should dial: there is no connection, or only one to a read-only server.
+    pub fn wants_connection(&self) -> bool {
+        self.link.phase == Phase::Down || self.is_read_only()
+    }
+
+    /// Whether the session has ended for good.
+    pub fn is_closed(&self) -> bool {
+        self.link.phase == Phase::Closed
+    }
+
+    /// The session's id and password; 0 and nothing while there is no session.
+    pub fn identity(&self) -> (SessionId, &Secret) {
+        (self.link.session, &self.link.password)
+    }
+
+    /// The session timeout T: as granted, or until then as asked for.
+    pub fn timeout(&self) -> Duration {
+        self.link.timeout
+    }
+
+    /// Changes whenever the session is replaced. A [`hello`](Self::hello) of an earlier epoch is void.
+    pub fn epoch(&self) -> u64 {
+        self.link.epoch
+    }
+
+    /// Starts connecting after a fork.
+    pub fn wake(&mut self) {
+        if self.link.phase == Phase::Dormant {
+            self.link.phase = Phase::Down;
+            self.link.outage_began = self.now;
+        }
+    }
+
+    /// The first bytes for a new connection.
+    pub fn hello(&self) -> BytesMut {
+        let resume = !self.link.is_local && self.link.session != SessionId(0);
+        let mut bytes = BytesMut::new();
+        Hello {
+            last_zxid: if resume { self.link.last_zxid } else { Zxid(0) },
+            timeout: self.settings.timeout,
+            session: if resume { self.link.session } else { SessionId(0) },
+            password: if resume { &self.link.password.0 } else { &[0; 16] },
+            read_only: self.settings.read_only && !self.is_linked(),
+        }
+        .encode(&mut bytes);
+        bytes
+    }
+
+    /// A server answered the hello. If the machine [is linked](Self::is_linked) afterwards, it is to
+    /// that server. `entropy` is fresh randomness.
+    pub fn welcome(&mut self, server: &str, welcome: Welcome, entropy: u128) {
+        if self.is_linked() {
+            // Moving on from a read-only server is no outage.
+            self.link.outage_logged = true;
+            self.disconnect("a writable server was found");
+        }
+        let Some(timeout) = welcome.timeout else {
+            return self.expire("the server says so");
+        };
+        if welcome.session != self.link.session {
+            if self.link.session != SessionId(0) {
+                self.replace_session();
+            }
+            self.link.is_local = welcome.read_only;
+        }
+        debug!("connected to {server} with session {}", welcome.session);
+        let link = &mut self.link;
+        (link.session, link.password, link.timeout) = (welcome.session, welcome.password, timeout);
+        (link.server, link.read_only) = (server.to_owned(), welcome.read_only);
+        (link.last_heard, link.last_sent) = (self.now, self.now);
+        link.connections += 1;
+        link.phase = Phase::Authenticating;
+        match self.settings.sasl.is_some() {
+            true => self.begin_sasl(entropy),
+            false => self.present_credential(0),
+        }
+        self.finish_recovery();
+    }
+
+    fn begin_sasl(&mut self, entropy: u128) {
+        self.send(&Request::Sasl(b""), move |machine, outcome| {
+            let Some(challenge) = machine.sasl_token(outcome, "the server does not offer SASL DIGEST-MD5") else {
+                return;
+            };
+            let Some(login) = &machine.settings.sasl else { return };
+            let (response, proof) = match login.respond(&challenge, &format!("{entropy:032x}")) {
+                Ok(both) => both,
+                Err(why) => return machine.refuse(&why),
+            };
+            machine.send(&Request::Sasl(&response), move |machine, outcome| {
+                let token = machine.sasl_token(outcome, "the server refused the SASL user or password");
+                match token.map(|token| proof.verify(&token)) {
+                    Some(Ok(())) => machine.present_credential(0),
+                    Some(Err(why)) => machine.refuse(&why),
+                    None => {}
+                }
+            });
+        });
+    }
+
+    fn sasl_token(&mut self, outcome: Outcome, if_refused: &str) -> Option<bytes::Bytes> {
+        match outcome {
+            Ok(Reply::Token(token)) if !token.is_empty() => return Some(token),
+            Ok(_) | Err(Failure::Refused(_)) => self.refuse(if_refused),
+            // A server that requires SASL says "SASL required" to a wrong password too.
+            Err(Failure::Unsent) if self.link.refusal.is_some() => self.link.refusal = Some(if_refused.to_owned()),
+            Err(_) => {}
+        }
+        None
+    }
+
+    /// One at a time, so that a refusal can be pinned on its scheme.
+    fn present_credential(&mut self, index: usize) {
+        let Some(credential) = self.settings.credentials.get(index).cloned() else {
+            return self.begin_recovery();
+        };
+        let scheme = credential.scheme.clone();
+        self.send(&Request::Auth(&credential), move |machine, outcome| match outcome {
+            Ok(_) => machine.present_credential(index + 1),
+            Err(Failure::Refused(_)) => {
+                machine.refuse(&format!("the server refused credentials of the scheme {scheme:?}"))
+            }
+            Err(_) => {}
+        });
+    }
+
+    fn begin_recovery(&mut self) {
+        self.link.phase = Phase::Recovering;
+        let has_state = !(self.ledger.entries.is_empty() && self.watches.is_empty() && self.trees.is_empty());
+        if has_state && !self.link.read_only {
+            // This server may be behind the last one. Requests run in order, so none need wait for this.
+            self.send(&Request::Sync { path: "/" }, |_, _| {});
+        }
+        self.arm_trees();
+        self.replay_watches();
+        self.attend_all_nodes();
+        self.resume_leases();
+    }
+
+    /// Opens the session to calls once every node has had its first verdict.
+    pub(super) fn finish_recovery(&mut self) {
+        if self.link.phase != Phase::Recovering || self.ledger.chores_in_flight > 0 {
+            return;
+        }
+        if std::mem::take(&mut self.link.outage_logged) {
+            info!("connected to {} after {:.1?}", self.link.server, self.now - self.link.outage_began);
+        }
+        self.link.phase = Phase::Ready;
+        self.link.failures.clear();
+        self.link.refusal = None;
+        self.announce(self.state());
+    }
+
+    /// An attempt to reach `server` failed.
+    pub fn dial_failed(&mut self, server: &str, why: &str) {
+        if self.is_linked() {
+            return;
+        }
+        debug!("cannot connect to {server}: {why}");
+        self.link.failures.insert(server.to_owned(), why.to_owned());
+        if self.link.failures.len() >= self.settings.servers.len() {
+            self.log_outage(|machine| format!("cannot connect: {}", machine.describe_failures()));
+        }
+    }
+
+    /// The connection broke.
+    pub fn disconnect(&mut self, why: &str) {
+        match self.link.phase {
+            Phase::Dormant | Phase::Down | Phase::Closed => return,
+            Phase::Closing => return self.unlink(Phase::Closed),
+            Phase::Ready => self.link.outage_began = self.now,
+            Phase::Authenticating | Phase::Recovering => {}
+        }
+        self.log_outage(|machine| format!("lost the connection to {}: {why}", machine.link.server));
+        self.link.failures.insert(self.link.server.clone(), why.to_owned());
+        let was_ready = self.is_ready();
+        self.unlink(Phase::Down);
+        if was_ready {
+            self.announce(self.state());
+        }
+    }
+
+    fn unlink(&mut self, phase: Phase) {
+        self.link.phase = phase;
+        self.retry_at = None;
+        self.void_leases();
+        for (then, failure) in self.pipeline.abandon() {
+            then(self, Err(failure));
+        }
+        self.disarm_trees();
+    }
+
+    fn log_outage(&mut self, line: impl FnOnce(&Self) -> String) {
+        if !std::mem::replace(&mut self.link.outage_logged, true) {
+            warn!("{}", line(self));
+        }
+    }
+
+    pub(super) fn refuse(&mut self, why: &str) {
+        self.link.refusal = Some(why.to_owned());
+        self.disconnect(why);
+        self.announce(self.state());
+    }
+
+    /// The session is over, by the server's word or by our clock. Another takes its place.
+    pub(super) fn expire(&mut self, why: &str) {
+        self.link.outage_logged |= self.is_linked();
+        self.disconnect("the session expired");
+        if self.link.phase == Phase::Down && self.link.session != SessionId(0) {
+            warn!("session {} expired ({why}); opening a new one", self.link.session);
+            self.link.expiries += 1;
+            self.announce(State::Expired);
+            self.replace_session();
+        }
+    }
+
+    fn replace_session(&mut self) {
+        self.link.forget_session();
+        self.expire_nodes();
+        self.disarm_watches();
+    }
+
+    /// Ends the session, so that its nodes go at once.
+    pub(super) fn close(&mut self) {
+        match self.link.phase {
+            Phase::Closing | Phase::Closed => {}
+            Phase::Dormant | Phase::Down => self.unlink(Phase::Closed),
+            _ => {
+                self.link.phase = Phase::Closing;
+                self.send(&Request::Close, |machine, _| machine.disconnect("closed"));
+            }
+        }
+    }
+
+    pub(super) fn link_deadline(&self) -> Option<Time> {
+        Time::earliest([self.give_up_at(), self.expire_at(), self.ping_at()])
+    }
+
+    fn give_up_at(&self) -> Option<Time> {
+        self.is_linked().then(|| self.link.last_heard + self.link.timeout * 2 / 3)
+    }
+
+    fn expire_at(&self) -> Option<Time> {
+        let exposed = self.link.phase == Phase::Down && self.link.session != SessionId(0);
+        exposed.then(|| self.link.last_heard + self.link.timeout * 4 / 3)
+    }
+
+    fn ping_at(&self) -> Option<Time> {
+        self.is_serving().then(|| self.link.last_sent + self.link.timeout / 3)
+    }
+
+    pub(super) fn mind_silence(&mut self) {
+        if self.give_up_at().is_some_and(|at| at <= self.now) {
+            self.disconnect(&format!("no answer for {:.1?}", self.now - self.link.last_heard));
+        }
+        if self.expire_at().is_some_and(|at| at <= self.now) {
+            self.expire(&format!("no server was heard for {:.1?}", self.now - self.link.last_heard));
+        }
+    }
+
+    pub(super) fn ping_if_quiet(&mut self) {
+        if self.ping_at().is_some_and(|at| at <= self.now) {
+            self.pipeline.shrink();
+            self.send(&Request::Ping, |_, _| {});
+        }
+    }
+
+    /// Why a call cannot be made at all, if that is so.
+    pub(super) fn refusal(&self) -> Option<Error> {
+        let why = self.link.refusal.as_ref().filter(|_| self.link.phase == Phase::Down)?;
+        Some(Error::new(Code::AUTHFAILED).because(format!("{}: {why}", self.link.server)))
+    }
+
+    /// Each server, and why it failed.
+    pub(super) fn describe_failures(&self) -> String {
+        let why = |server| self.link.failures.get(server).map_or("no answer yet", String::as_str);
+        let lines: Vec<_> = self.settings.servers.iter().map(|server| format!("{server} ({})", why(server))).collect();
+        lines.join(", ")
+    }
+}

@@ -1,0 +1,330 @@
+//! The state of one session, and the entry points through which a driver feeds it.
+
+use super::lease::Leases;
+use super::ledger::Ledger;
+use super::link::{Link, Phase};
+use super::pipeline::{Failure, Outcome, Pipeline};
+use super::sasl::Login;
+use super::tree_watches::TreeWatches;
+use super::watches::Watches;
+use super::{Event, News, Owner, OwnerId, State, Time, Token};
+use crate::proto::{Code, Credential, Frame, Path, Request, SessionId, decode_reply, split_frame};
+use bytes::BytesMut;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+/// What is fixed for the life of a [`Machine`].
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    /// The servers' names, for messages.
+    pub servers: Vec<String>,
+    /// The session timeout to ask for.
+    pub timeout: Duration,
+    /// Whether a read-only server will do.
+    pub read_only: bool,
+    /// Presented on every connection.
+    pub credentials: Vec<Credential>,
+    /// Presented on every connection, first.
+    pub sasl: Option<Login>,
+}
+
+/// A session's figures.
+#[derive(Clone, Debug)]
+#[allow(missing_docs)]
+pub struct Statistics {
+    pub servers: String,
+    pub server: Option<String>,
+    pub state: State,
+    pub session: SessionId,
+    pub timeout: Duration,
+    pub objects: usize,
+    pub requests: u64,
+    pub reconnects: u64,
+    pub expiries: u64,
+    pub watches: usize,
+    pub ephemerals: usize,
+}
+
+pub(super) struct Member {
+    pub owner: Arc<Owner>,
+    /// False once the owner's calls go to another session.
+    pub current: bool,
+}
+
+/// One session, followed by its successors after each expiry.
+pub struct Machine {
+    pub(super) settings: Settings,
+    pub(super) now: Time,
+    pub(super) link: Link,
+    pub(super) pipeline: Pipeline,
+    pub(super) watches: Watches,
+    pub(super) trees: TreeWatches,
+    pub(super) ledger: Ledger,
+    pub(super) leases: Leases,
+    pub(super) members: BTreeMap<OwnerId, Member>,
+    /// Callbacks that want to know whether the credentials are accepted.
+    pub(super) verdict_wanted: Vec<Token>,
+    /// When to try again what a server refused for a passing reason.
+    pub(super) retry_at: Option<Time>,
+    /// The earliest deadline of the futures that were last polled.
+    pub(super) alarm: Option<Time>,
+    /// Paths written since the driver last asked; kept only while it has a use for them.
+    pub(super) written: Option<Vec<Path>>,
+    events: Vec<Event>,
+    requests: u64,
+}
+
+impl Machine {
+    /// A session that wants to connect.
+    pub fn new(settings: Settings, now: Time) -> Self {
+        Self {
+            link: Link::new(settings.timeout, now),
+            settings,
+            now,
+            pipeline: Pipeline::default(),
+            watches: Watches::default(),
+            trees: TreeWatches::default(),
+            ledger: Ledger::default(),
+            leases: Leases::default(),
+            members: BTreeMap::new(),
+            verdict_wanted: Vec::new(),
+            retry_at: None,
+            alarm: None,
+            written: None,
+            events: Vec::new(),
+            requests: 0,
+        }
+    }
+
+    /// The time that the driver gave last.
+    pub fn now(&self) -> Time {
+        self.now
+    }
+
+    /// Moves the clock, before bytes or news of the connection are fed in.
+    pub fn set_time(&mut self, now: Time) {
+        self.now = now;
+    }
+
+    /// Moves the clock, and does what is due.
+    pub(super) fn tick(&mut self, now: Time) {
+        self.now = now;
+        self.alarm = None;
+        self.mind_silence();
+        if self.retry_at.take_if(|at| *at <= now).is_some() && self.is_serving() {
+            self.arm_trees();
+            self.arm_watches();
+            self.attend_all_nodes();
+        }
+        self.renew_leases();
+        self.ping_if_quiet();
+    }
+
+    /// When the next [`Session::tick`](super::Session::tick) is due if no byte arrives before.
+    pub fn next_deadline(&self) -> Option<Time> {
+        Time::earliest([self.link_deadline(), self.leases.renew_at, self.retry_at, self.alarm])
+    }
+
+    /// Asks for a tick at `time`. A pending future does so each time that it is polled.
+    pub fn wake_at(&mut self, time: Time) {
+        self.alarm = Time::earliest([self.alarm, Some(time)]);
+    }
+
+    /// Whether `time` has come; if not, asks for a tick then.
+    pub fn has_reached(&mut self, time: Time) -> bool {
+        if self.now < time {
+            self.wake_at(time);
+        }
+        self.now >= time
+    }
+
+    pub(super) fn retry_later(&mut self) {
+        self.retry_at.get_or_insert(self.now + self.link.timeout / 3);
+    }
+
+    /// The bytes to write to the connection.
+    pub fn output(&self) -> &[u8] {
+        self.pipeline.output()
+    }
+
+    /// The connection took so many of them.
+    pub fn wrote(&mut self, count: usize) {
+        self.pipeline.wrote(count);
+    }
+
+    /// Whether anything but a hang-up can come from the server before more is sent.
+    pub fn expects_input(&self) -> bool {
+        !(self.pipeline.is_idle() && self.watches.is_empty() && self.trees.is_empty())
+    }
+
+    /// New bytes were read into `input`. Takes the whole frames off it.
+    pub fn receive(&mut self, input: &mut BytesMut) {
+        self.link.last_heard = self.now;
+        while self.is_linked() {
+            match split_frame(input).and_then(|frame| frame.map(Frame::decode).transpose()) {
+                Ok(Some(frame)) => self.handle_frame(frame),
+                Ok(None) => break,
+                Err(fault) => self.disconnect(&fault.to_string()),
+            }
+            self.finish_recovery();
+        }
+    }
+
+    fn handle_frame(&mut self, frame: Frame) {
+        let (xid, zxid, code, body) = match frame {
+            Frame::Answer { xid, zxid, code, body } => (xid, zxid, code, body),
+            Frame::Ignored => return,
+            Frame::Notification(kind, path) => {
+                self.notify_trees(kind, &path);
+                return self.notify_watches(kind, &path);
+            }
+        };
+        let Some(pending) = self.pipeline.take(xid, code) else {
+            return self.disconnect("an answer came out of order");
+        };
+        self.link.last_zxid = self.link.last_zxid.max(zxid);
+        let decoded = if code == Code::OK { decode_reply(pending.op, body).map(Ok) } else { Ok(Err(code)) };
+        let answer = match decoded {
+            Ok(answer) => answer,
+            Err(fault) => {
+                (pending.then)(self, Err(Failure::Lost));
+                return self.disconnect(&fault.to_string());
+            }
+        };
+        let code = answer.as_ref().map_or(code, |reply| reply.failed_step().map_or(Code::OK, |(_, code)| code));
+        // These codes speak of the session and not of the request, which was not carried out.
+        match code {
+            Code::SESSIONEXPIRED => self.expire("the server says so"),
+            Code::SESSIONMOVED => self.disconnect("the session has moved to another server"),
+            Code::AUTHREQUIRED => self.refuse("the server requires SASL; set sasl_user and sasl_password"),
+            _ => return (pending.then)(self, answer.map_err(Failure::Refused)),
+        }
+        (pending.then)(self, Err(Failure::Unsent));
+    }
+
+    /// Queues a request. `then` runs exactly once: at once if there is no connection.
+    pub fn send(&mut self, request: &Request, then: impl FnOnce(&mut Self, Outcome) + Send + 'static) {
+        if !self.is_linked() {
+            return then(self, Err(Failure::Unsent));
+        }
+        self.requests += u64::from(!matches!(request, Request::Ping));
+        self.note_activity();
+        self.pipeline.push(request, Box::new(then));
+    }
+
+    /// Adds an event for the program.
+    pub fn emit(&mut self, token: Token, news: News) {
+        self.events.push(Event { token, news });
+    }
+
+    /// Takes the events for the program, oldest first.
+    pub fn take_events(&mut self) -> Vec<Event> {
+        std::mem::take(&mut self.events)
+    }
+
+    /// Takes the paths written since the last call, and says whether to record further ones.
+    pub fn take_written(&mut self, record: bool) -> Vec<Path> {
+        std::mem::replace(&mut self.written, record.then(Vec::new)).unwrap_or_default()
+    }
+
+    /// Makes `owner` a member whose calls come here.
+    pub fn admit(&mut self, owner: &Arc<Owner>) {
+        self.members.insert(owner.id(), Member { owner: owner.clone(), current: true });
+        self.wake();
+        if self.state() != State::Connecting {
+            self.announce_to(owner, self.state());
+        }
+    }
+
+    /// The owner's calls go elsewhere from now on. Returns whether it still has something here.
+    pub fn demote(&mut self, owner: OwnerId) -> bool {
+        self.members.entry(owner).and_modify(|member| member.current = false);
+        self.ledger.entries.range(owner.tokens()).next().is_some()
+            || !self.watches.tokens_of(owner).is_empty()
+            || !self.trees.tokens_of(owner).is_empty()
+    }
+
+    /// Ends an owner's membership and watches, and has its nodes removed.
+    pub(super) fn dismiss(&mut self, owner: OwnerId) {
+        self.members.remove(&owner);
+        self.verdict_wanted.retain(|token| token.owner != owner);
+        let nodes: Vec<_> = self.ledger.entries.range(owner.tokens()).map(|(token, _)| *token).collect();
+        nodes.into_iter().for_each(|token| self.discard(token));
+        for token in [self.watches.tokens_of(owner), self.trees.tokens_of(owner)].concat() {
+            self.unsubscribe(token);
+        }
+    }
+
+    /// The owners that are members.
+    pub fn member_ids(&self) -> impl ExactSizeIterator<Item = OwnerId> {
+        self.members.keys().copied()
+    }
+
+    /// Tells the members' session callbacks of a new state.
+    pub(super) fn announce(&mut self, state: State) {
+        let current = self.members.values().filter(|member| member.current);
+        for owner in current.map(|member| member.owner.clone()).collect::<Vec<_>>() {
+            self.announce_to(&owner, state);
+        }
+        self.give_verdict();
+    }
+
+    fn announce_to(&mut self, owner: &Owner, state: State) {
+        let mut standing = owner.standing();
+        if standing.listening && standing.reported.replace(state) != Some(state) {
+            self.emit(owner.id().session_token(), News::State(state));
+        }
+    }
+
+    /// Has `token` told, once, whether the server accepts the credentials.
+    pub fn request_verdict(&mut self, token: Token) {
+        self.verdict_wanted.push(token);
+        self.give_verdict();
+    }
+
+    fn give_verdict(&mut self) {
+        let code = match self.state() {
+            State::Connected | State::ReadOnly => Code::OK,
+            State::AuthFailed => Code::AUTHFAILED,
+            State::Connecting | State::Expired => return,
+        };
+        for token in std::mem::take(&mut self.verdict_wanted) {
+            self.emit(token, News::Verdict(code));
+        }
+    }
+
+    /// In a forked child: lets go of all that is the parent's, and sleeps until the first use.
+    pub(super) fn disown(&mut self) {
+        self.link = Link::new(self.settings.timeout, self.now).succeeding(&self.link);
+        self.link.phase = Phase::Dormant;
+        self.watches = Watches::default();
+        self.trees = TreeWatches::default();
+        self.leases = Leases::default();
+        self.ban_inherited_nodes();
+        for (then, failure) in self.pipeline.abandon() {
+            then(self, Err(failure));
+        }
+        self.events.clear();
+        self.verdict_wanted.clear();
+        self.retry_at = None;
+        self.requests = 0;
+    }
+
+    /// The figures for `stats()`.
+    pub fn statistics(&self) -> Statistics {
+        Statistics {
+            servers: self.settings.servers.join(","),
+            server: self.is_linked().then(|| self.link.server.clone()),
+            state: self.state(),
+            session: self.link.session,
+            timeout: self.link.timeout,
+            objects: self.members.len(),
+            requests: self.requests,
+            reconnects: self.link.connections.saturating_sub(1),
+            expiries: self.link.expiries,
+            watches: self.watches.count(|token| !self.ledger.entries.contains_key(token)) + self.trees.count(),
+            ephemerals: self.ledger.entries.len(),
+        }
+    }
+}

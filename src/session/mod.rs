@@ -1,0 +1,41 @@
+//! A session as a state machine: bytes and time go in, bytes and events come out.
+//!
+//! [`Machine`] does everything that must happen with no caller: handshake, pings, watches and
+//! recovery. Calls are `async` methods of a [`Handle`]. They need no runtime and no waker: whoever
+//! feeds the machine polls them again afterwards, so the same code runs on sockets and in virtual time.
+
+mod chores;
+mod event;
+mod handle;
+mod lease;
+mod ledger;
+mod link;
+mod machine;
+mod owner;
+mod pipeline;
+mod read;
+pub mod sasl;
+mod seen;
+mod shared;
+mod subtree;
+mod time;
+mod tree_watches;
+mod wait;
+mod watches;
+mod write;
+mod write_effects;
+
+pub use event::{Event, News, State};
+pub use handle::{Handle, Terms};
+pub use ledger::Role;
+pub use machine::{Machine, Settings, Statistics};
+pub use owner::{Owner, OwnerId, Token};
+pub use pipeline::{Failure, Outcome};
+pub use read::{Answer, Lookup};
+pub use seen::Seen;
+pub use shared::{Session, poll_once};
+pub use time::Time;
+pub use tree_watches::TreeEvent;
+pub use wait::{Tripwire, Wait};
+pub use watches::Subscription;
+pub use write::{Change, Committed, Manner, OwnNode, Step, StepError, Written};

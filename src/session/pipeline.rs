@@ -1,0 +1,91 @@
+//! Requests on their way: the bytes to write, and who waits for each answer.
+
+use super::Machine;
+use crate::proto::{Code, Op, Reply, Request};
+use bytes::{Buf, BytesMut};
+use std::collections::VecDeque;
+
+/// Why a request brought no reply.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Failure {
+    /// It is certain that no server carried it out.
+    Unsent,
+    /// The connection broke after it was sent.
+    Lost,
+    /// The server answered with an error.
+    Refused(Code),
+}
+
+/// How a request ended.
+pub type Outcome = Result<Reply, Failure>;
+
+/// Runs when a request ends, before any later frame is looked at. That order is what keeps
+/// watches, the ledger and mirrors in step with the server.
+pub(super) type Continuation = Box<dyn FnOnce(&mut Machine, Outcome) + Send>;
+
+pub(super) struct Pending {
+    xid: i32,
+    pub op: Op,
+    /// How many bytes of this connection must be written for the whole request to be out.
+    end: u64,
+    pub then: Continuation,
+}
+
+#[derive(Default)]
+pub(super) struct Pipeline {
+    output: BytesMut,
+    written: u64,
+    last_xid: i32,
+    pending: VecDeque<Pending>,
+}
+
+impl Pipeline {
+    pub fn push(&mut self, request: &Request, then: Continuation) {
+        let op = request.op();
+        let xid = op.fixed_xid().unwrap_or_else(|| {
+            self.last_xid = self.last_xid.checked_add(1).unwrap_or(1);
+            self.last_xid
+        });
+        request.encode(xid, &mut self.output);
+        self.pending.push_back(Pending { xid, op, end: self.written + self.output.len() as u64, then });
+    }
+
+    pub fn output(&self) -> &[u8] {
+        &self.output
+    }
+
+    pub fn wrote(&mut self, count: usize) {
+        self.output.advance(count);
+        self.written += count as u64;
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.pending.is_empty()
+    }
+
+    /// The request that an answer belongs to. Answers come in order, except that a server can
+    /// refuse a request without queueing it.
+    pub fn take(&mut self, xid: i32, code: Code) -> Option<Pending> {
+        let position = self.pending.iter().position(|pending| pending.xid == xid)?;
+        let may_overtake =
+            matches!(code, Code::NOTREADONLY | Code::UNIMPLEMENTED | Code::AUTHREQUIRED | Code::THROTTLEDOP);
+        if position == 0 || may_overtake { self.pending.remove(position) } else { None }
+    }
+
+    /// Gives back the memory of a large request.
+    pub fn shrink(&mut self) {
+        if self.output.is_empty() && self.pending.is_empty() {
+            self.output = BytesMut::new();
+            self.pending.shrink_to(16);
+        }
+    }
+
+    /// Forgets the connection, and tells what became of each request.
+    pub fn abandon(&mut self) -> impl Iterator<Item = (Continuation, Failure)> + use<> {
+        let Self { written, pending, .. } =
+            std::mem::replace(self, Self { last_xid: self.last_xid, ..Self::default() });
+        pending
+            .into_iter()
+            .map(move |Pending { end, then, .. }| (then, if end <= written { Failure::Lost } else { Failure::Unsent }))
+    }
+}

@@ -1,0 +1,238 @@
+//! Reads. They change nothing, so after a lost reply they are simply sent again.
+
+use super::handle::Budget;
+use super::owner::Ban;
+use super::shared::Parcel;
+use super::{Failure, Handle, Machine, Outcome, Subscription};
+use crate::proto::{Acl, Code, Error, MAX_REPLY, Names, Node, Op, Path, Reply, Request, Result, Situation, Stat};
+
+/// A request whose every sending ends the connection, such as one for a reply over the limit, is
+/// given up after so many.
+pub(super) const MAX_SENDINGS: u32 = 8;
+
+/// A read of one node that can leave a watch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lookup {
+    /// Its stat. The only one that watches a node that is not there.
+    Exists,
+    /// Its data and stat.
+    Data,
+    /// The names of its children.
+    Children,
+}
+
+impl Lookup {
+    fn request(self, path: &str, watch: bool) -> Request<'_> {
+        match self {
+            Self::Exists => Request::Exists { path, watch },
+            Self::Data => Request::GetData { path, watch },
+            Self::Children if watch => Request::WatchChildren { path },
+            Self::Children => Request::GetChildren { path },
+        }
+    }
+}
+
+/// What a server said to a request.
+pub type Answer = std::result::Result<Reply, Code>;
+
+fn answer(outcome: Outcome) -> Option<Answer> {
+    match outcome {
+        Ok(reply) => Some(Ok(reply)),
+        Err(Failure::Refused(code)) => Some(Err(code)),
+        Err(Failure::Unsent | Failure::Lost) => None,
+    }
+}
+
+fn unexpected<T>(_: Reply) -> Result<T> {
+    Err(Error::new(Code::MARSHALLINGERROR).because("the server's reply is not of the kind that was asked for"))
+}
+
+impl Machine {
+    fn ask(&mut self, request: &Request) -> Parcel<Outcome> {
+        let (parcel, fill) = Parcel::new();
+        self.send(request, |_, outcome| fill(outcome));
+        parcel
+    }
+}
+
+impl Handle {
+    /// Sends until the server answers.
+    async fn persist(&self, mut send: impl FnMut(&mut Machine) -> Parcel<Outcome>) -> Result<Answer> {
+        let mut budget = Budget::default();
+        for _ in 0..MAX_SENDINGS {
+            let parcel = self.when_ready(&mut budget, |machine| Some(Ok(send(machine)))).await?;
+            if let Some(answer) = answer(parcel.await) {
+                return Ok(answer);
+            }
+        }
+        Err(self.gave_up())
+    }
+
+    pub(super) fn gave_up(&self) -> Error {
+        let failures = self.session.lock().describe_failures();
+        Error::new(Code::CONNECTIONLOSS)
+            .because(format!("the connection broke each time that the request was sent: {failures}"))
+    }
+
+    /// Any request that is harmless to repeat. `path` is for messages.
+    pub async fn read(&self, request: Request<'_>, path: Option<&str>) -> Result<Reply> {
+        self.check_size(&request)?;
+        self.persist(|machine| machine.ask(&request)).await?.map_err(|code| self.refused(code, request.op(), path))
+    }
+
+    /// Reads a node, and starts `subscription` from what the read shows. `None` if there is no such node.
+    pub async fn look(&self, path: &Path, lookup: Lookup, subscription: Option<Subscription>) -> Result<Option<Reply>> {
+        let request = lookup.request(path, false);
+        self.check_size(&request)?;
+        let send = |machine: &mut Machine| {
+            let Some(subscription) = subscription.clone() else { return machine.ask(&request) };
+            let request = lookup.request(path, lookup == Lookup::Children || machine.wants_data_watch(path));
+            let (parcel, fill) = Parcel::new();
+            machine.send_watching(path, &request, subscription, |_, outcome| fill(outcome));
+            parcel
+        };
+        match self.persist(send).await? {
+            Ok(reply) => Ok(Some(reply)),
+            Err(Code::NONODE) => Ok(None),
+            Err(code) => Err(self.refused(code, request.op(), Some(path))),
+        }
+    }
+
+    /// A node's stat.
+    pub async fn exists(&self, path: &Path, subscription: Option<Subscription>) -> Result<Option<Stat>> {
+        Ok(self.look(path, Lookup::Exists, subscription).await?.and_then(|reply| reply.stat()))
+    }
+
+    /// A node's data and stat.
+    pub async fn get(&self, path: &Path, subscription: Option<Subscription>) -> Result<Option<Node>> {
+        if self.owner.standing().bans.get(path) == Some(&Ban::InheritedLock) {
+            return Err(self.banned(path, Ban::InheritedLock));
+        }
+        match self.look(path, Lookup::Data, subscription).await? {
+            Some(Reply::Node(node)) => Ok(Some(node)),
+            other => other.map_or(Ok(None), unexpected),
+        }
+    }
+
+    /// The names of a node's children.
+    pub async fn children(&self, path: &Path, subscription: Option<Subscription>) -> Result<Option<Names>> {
+        match self.look(path, Lookup::Children, subscription).await? {
+            Some(Reply::Names(names, _)) => Ok(Some(names)),
+            other => other.map_or(Ok(None), unexpected),
+        }
+    }
+
+    /// A node's ACL and stat.
+    pub async fn acl(&self, path: &Path) -> Result<(Vec<Acl>, Stat)> {
+        match self.read(Request::GetAcl { path }, Some(path)).await? {
+            Reply::Acl(acl, stat) => Ok((acl, stat)),
+            other => unexpected(other),
+        }
+    }
+
+    /// How many nodes are below `path`.
+    pub async fn count_descendants(&self, path: &Path) -> Result<i32> {
+        match self.read(Request::CountDescendants { path }, Some(path)).await? {
+            Reply::Count(count) => Ok(count),
+            other => unexpected(other),
+        }
+    }
+
+    /// The session's ephemeral nodes inside the chroot whose path starts with `prefix`.
+    pub async fn ephemerals(&self, prefix: &Path) -> Result<Vec<Path>> {
+        let top = self.terms.chroot.top();
+        match self.read(Request::GetEphemerals { prefix }, Some(prefix)).await? {
+            Reply::Names(paths, _) => Ok(paths.iter().filter(|path| top.contains(path)).map(Path::trusted).collect()),
+            other => unexpected(other),
+        }
+    }
+
+    /// The connection's identities, as scheme and id.
+    pub async fn who_am_i(&self) -> Result<Vec<(String, String)>> {
+        match self.read(Request::WhoAmI, None).await? {
+            Reply::Identities(identities) => Ok(identities),
+            other => unexpected(other),
+        }
+    }
+
+    /// Changes the ensemble's members. Like any write, it is never sent twice.
+    pub async fn reconfigure(&self, request: Request<'_>) -> Result<Node> {
+        self.check_size(&request)?;
+        let mut budget = Budget::default();
+        loop {
+            let ask = |machine: &mut Machine| Some(self.refuse_loser().map(|()| machine.ask(&request)));
+            return match self.when_ready(&mut budget, ask).await?.await {
+                Ok(Reply::Node(node)) => Ok(node),
+                Ok(other) => unexpected(other),
+                Err(Failure::Refused(code)) => Err(self.refused(code, request.op(), None)),
+                Err(Failure::Lost) => Err(Self::outcome_unknown()),
+                Err(Failure::Unsent) => continue,
+            };
+        }
+    }
+
+    pub(super) fn outcome_unknown() -> Error {
+        Error::new(Code::CONNECTIONLOSS)
+            .because("the connection broke before the reply came, so the write may or may not have happened")
+            .during(Situation::OutcomeUnknown)
+    }
+
+    /// How many nodes one batched read may ask for, if each has as much data as can be written.
+    pub fn batch_size(&self) -> usize {
+        (MAX_REPLY / (self.terms.max_packet + 1024)).max(1)
+    }
+
+    /// The data of many nodes, or their children, in batches that are all sent at once.
+    pub async fn look_many(&self, paths: &[Path], lookup: Lookup) -> Result<Vec<Answer>> {
+        let steps: Vec<_> = paths.iter().map(|path| lookup.request(path, false)).collect();
+        let longest = paths.iter().map(|path| path.len()).max().unwrap_or(0);
+        let fitting = (self.terms.max_packet.saturating_sub(17) / (longest + 14)).max(1);
+        let batches: Vec<_> = steps.chunks(self.batch_size().min(fitting)).map(Request::MultiRead).collect();
+        let mut results = Vec::with_capacity(paths.len());
+        for answer in self.pipeline(&batches).await? {
+            match answer.map_err(|code| self.refused(code, Op::MultiRead, None))? {
+                Reply::Steps(steps) => results.extend(steps),
+                other => return unexpected(other),
+            }
+        }
+        if results.len() == paths.len() { Ok(results) } else { unexpected(Reply::Done) }
+    }
+
+    /// Sends reads without waiting in between, and again those that a broken connection left unanswered.
+    async fn pipeline(&self, requests: &[Request<'_>]) -> Result<Vec<Answer>> {
+        requests.iter().try_for_each(|request| self.check_size(request))?;
+        let (mut answers, mut budget) = (Vec::with_capacity(requests.len()), Budget::default());
+        for _ in 0..MAX_SENDINGS {
+            let open = &requests[answers.len()..];
+            let send =
+                |machine: &mut Machine| Some(Ok(open.iter().map(|request| machine.ask(request)).collect::<Vec<_>>()));
+            for parcel in self.when_ready(&mut budget, send).await? {
+                let Some(answer) = answer(parcel.await) else { break };
+                answers.push(answer);
+            }
+            if answers.len() == requests.len() {
+                return Ok(answers);
+            }
+        }
+        Err(self.gave_up())
+    }
+
+    /// The stats of many nodes, asked for all at once; `None` for each that is not there or not readable.
+    pub async fn stat_many(&self, paths: &[Path]) -> Result<Vec<Option<Stat>>> {
+        let requests: Vec<_> = paths.iter().map(|path| Lookup::Exists.request(path, false)).collect();
+        Ok(self.pipeline(&requests).await?.into_iter().map(|answer| answer.ok()?.stat()).collect())
+    }
+
+    /// The data of many nodes; `None` for each that is not there.
+    pub async fn get_many(&self, paths: &[Path]) -> Result<Vec<Option<Node>>> {
+        let results = self.look_many(paths, Lookup::Data).await?.into_iter().zip(paths);
+        results
+            .map(|(result, path)| match result {
+                Ok(Reply::Node(node)) => Ok(Some(node)),
+                Ok(other) => unexpected(other),
+                Err(Code::NONODE) => Ok(None),
+                Err(code) => Err(self.error(code, path)),
+            })
+            .collect()
+    }
+}

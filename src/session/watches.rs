@@ -1,0 +1,332 @@
+//! Lasting watches, built on the server's one-shot ones.
+//!
+//! Each notification is passed on at once, and a read arms the watch again. The same read catches
+//! up after an expiry, so there is one way to learn of changes that no notification told.
+
+use super::{Failure, Machine, News, Outcome, OwnerId, Seen, Token};
+use crate::proto::{Code, EventType, Path, Request, WatchKind};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+/// A server drops a connection whose request is too large, so watches are replayed in batches.
+const REPLAY_BATCH_BYTES: usize = 128 << 10;
+const KINDS: [WatchKind; 2] = [WatchKind::Data, WatchKind::Children];
+
+type Listener = Arc<dyn Fn(&mut Machine, EventType, &Path) + Send + Sync>;
+type Key = (Path, WatchKind);
+
+/// Somebody's interest in a node.
+#[derive(Clone)]
+pub struct Subscription {
+    token: Token,
+    once: bool,
+    listener: Listener,
+}
+
+impl Subscription {
+    /// Runs `listener` for each change.
+    pub fn new(token: Token, listener: impl Fn(&mut Machine, EventType, &Path) + Send + Sync + 'static) -> Self {
+        Self { token, once: false, listener: Arc::new(listener) }
+    }
+
+    /// Passes each change on to the program's callback `token`.
+    pub fn callback(token: Token) -> Self {
+        Self::new(token, move |machine, event, path| machine.emit(token, News::Node(event, path.clone())))
+    }
+
+    /// Ends with the first change.
+    pub fn once(self) -> Self {
+        Self { once: true, ..self }
+    }
+}
+
+/// Whether the server will tell of the next change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Arm {
+    Off,
+    /// A read that arms it is on its way, and will show every change until then.
+    Reading,
+    /// A replay is on its way. What that fires says only that something changed.
+    Replaying,
+    On,
+}
+
+/// One watch on the server, shared by all who subscribe to that path and kind.
+struct Slot {
+    subscribers: Vec<Token>,
+    seen: Seen,
+    arm: Arm,
+}
+
+impl Slot {
+    /// The server's table in which the watch is. A node that is not there has no children to watch.
+    fn table(&self, kind: WatchKind) -> WatchKind {
+        if self.seen == Seen::Absent { WatchKind::Data } else { kind }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Watches {
+    slots: BTreeMap<Key, Slot>,
+    subscriptions: BTreeMap<Token, (Key, Subscription)>,
+}
+
+impl Watches {
+    pub fn is_empty(&self) -> bool {
+        self.slots.is_empty()
+    }
+
+    pub fn count(&self, counts: impl Fn(&Token) -> bool) -> usize {
+        self.subscriptions.keys().filter(|token| counts(token)).count()
+    }
+
+    pub fn tokens_of(&self, owner: OwnerId) -> Vec<Token> {
+        self.subscriptions.range(owner.tokens()).map(|(token, _)| *token).collect()
+    }
+
+    fn keys_with(&self, arm: Arm) -> Vec<Key> {
+        self.slots.iter().filter(|(_, slot)| slot.arm == arm).map(|(key, _)| key.clone()).collect()
+    }
+}
+
+impl Machine {
+    /// Whether a watch of either sort is still there.
+    pub fn is_subscribed(&self, token: Token) -> bool {
+        self.watches.subscriptions.contains_key(&token) || self.trees.contains(token)
+    }
+
+    /// Whether a read of `path` should leave a data watch. Where a tree watch has its root it must
+    /// not, since servers before 3.9 would replace that watch, and need not, since that one tells all.
+    pub(super) fn wants_data_watch(&self, path: &Path) -> bool {
+        !self.trees.is_rooted_at(path)
+    }
+
+    /// Sends a read that leaves a watch, and starts `subscription` from what it shows.
+    pub(super) fn send_watching(
+        &mut self,
+        path: &Path,
+        request: &Request,
+        subscription: Subscription,
+        then: impl FnOnce(&mut Self, Outcome) + Send + 'static,
+    ) {
+        let kind = if matches!(request, Request::WatchChildren { .. }) { WatchKind::Children } else { WatchKind::Data };
+        let watches_absence = matches!(request, Request::Exists { .. });
+        let (key, token) = ((path.clone(), kind), subscription.token);
+        // Entered now, so that it can be cancelled while the read is on its way.
+        self.watches.subscriptions.insert(token, (key.clone(), subscription));
+        self.send(request, move |machine, outcome| {
+            match &outcome {
+                Ok(reply) => machine.attach(key, token, Seen::of(kind, reply.stat()), Arm::On),
+                Err(Failure::Refused(Code::NONODE)) if watches_absence => {
+                    machine.attach(key, token, Seen::Absent, Arm::On)
+                }
+                Err(_) if machine.watches.slots.get(&key).is_some_and(|slot| slot.subscribers.contains(&token)) => {}
+                Err(_) => drop(machine.watches.subscriptions.remove(&token)),
+            }
+            then(machine, outcome);
+        });
+    }
+
+    /// Starts a subscription from what an answer without a watch has just shown.
+    pub fn subscribe(&mut self, path: &Path, kind: WatchKind, seen: Seen, subscription: Subscription) {
+        let (key, token) = ((path.clone(), kind), subscription.token);
+        self.watches.subscriptions.insert(token, (key.clone(), subscription));
+        self.attach(key, token, seen, Arm::Off);
+    }
+
+    fn attach(&mut self, key: Key, token: Token, seen: Seen, arm: Arm) {
+        let wanted = self.watches.subscriptions.get(&token).cloned();
+        if seen.is_from_read() {
+            self.observe(&key, seen);
+        }
+        let slot = self.watches.slots.entry(key.clone()).or_insert(Slot { subscribers: Vec::new(), seen, arm });
+        if arm == Arm::On && slot.arm != Arm::Reading {
+            slot.arm = arm;
+        }
+        // What the read showed may have ended an earlier subscription with this token.
+        if let Some(subscription) = wanted {
+            if !slot.subscribers.contains(&token) {
+                slot.subscribers.push(token);
+            }
+            self.watches.subscriptions.insert(token, subscription);
+        }
+        self.tend(&key);
+    }
+
+    /// Ends a watch of either sort.
+    pub fn unsubscribe(&mut self, token: Token) {
+        self.unsubscribe_tree(token);
+        if let Some(key) = self.detach(token) {
+            self.tend(&key);
+        }
+    }
+
+    /// Ends a watch that is about to fire anyway, without telling the server.
+    pub(super) fn unsubscribe_quietly(&mut self, token: Token) {
+        if let Some(key) = self.detach(token)
+            && self.watches.slots[&key].subscribers.is_empty()
+        {
+            self.watches.slots.remove(&key);
+        }
+    }
+
+    fn detach(&mut self, token: Token) -> Option<Key> {
+        let (key, _) = self.watches.subscriptions.remove(&token)?;
+        self.watches.slots.get_mut(&key)?.subscribers.retain(|other| *other != token);
+        Some(key)
+    }
+
+    /// Brings the server in line with a slot: arms it if it is wanted, and removes it if not.
+    fn tend(&mut self, key: &Key) {
+        let (path, kind) = key;
+        let (serving, may_touch) = (self.is_serving(), self.wants_data_watch(path));
+        let Some(slot) = self.watches.slots.get_mut(key) else { return };
+        let table = slot.table(*kind);
+        if slot.subscribers.is_empty() {
+            let armed = slot.arm != Arm::Off;
+            self.watches.slots.remove(key);
+            if armed && serving && may_touch {
+                self.send_disturbing(path, &Request::RemoveWatches { path, kind: Some(table) }, |_, _| {});
+            }
+        } else if slot.arm == Arm::Off && serving {
+            slot.arm = Arm::Reading;
+            let request = match table {
+                WatchKind::Data => Request::Exists { path, watch: may_touch },
+                WatchKind::Children => Request::WatchChildren { path },
+            };
+            let key = key.clone();
+            self.send(&request, move |machine, outcome| machine.finish_arming(&key, table, outcome));
+        }
+    }
+
+    fn finish_arming(&mut self, key: &Key, table: WatchKind, outcome: Outcome) {
+        let Some(slot) = self.watches.slots.get_mut(key).filter(|slot| slot.arm == Arm::Reading) else { return };
+        slot.arm = Arm::Off;
+        let seen = match outcome {
+            Ok(reply) => Seen::of(key.1, reply.stat()),
+            Err(Failure::Refused(Code::NONODE)) => Seen::Absent,
+            Err(Failure::Refused(_)) => return self.retry_later(),
+            Err(_) => return,
+        };
+        // If the node came or went meanwhile, a children watch is in the wrong table or in none.
+        if key.1 == WatchKind::Data || (seen == Seen::Absent) == (table == WatchKind::Data) {
+            slot.arm = Arm::On;
+        }
+        self.observe(key, seen);
+        self.tend(key);
+    }
+
+    /// Sends a request that can knock out other watches on `path`, and arms those again after it.
+    pub(super) fn send_disturbing(
+        &mut self,
+        path: &Path,
+        request: &Request,
+        then: impl FnOnce(&mut Self, Outcome) + Send + 'static,
+    ) {
+        let path = path.clone();
+        self.send(request, move |machine, outcome| {
+            for key in KINDS.map(|kind| (path.clone(), kind)) {
+                if let Some(slot) = machine.watches.slots.get_mut(&key).filter(|slot| slot.arm == Arm::On) {
+                    slot.arm = Arm::Off;
+                    machine.tend(&key);
+                }
+            }
+            then(machine, outcome);
+        });
+    }
+
+    /// Reports whatever leads from what the subscribers know to `actual`.
+    fn observe(&mut self, key: &Key, actual: Seen) {
+        let Some(slot) = self.watches.slots.get_mut(key) else { return };
+        let before = slot.seen;
+        for event in slot.seen.catch_up(key.1, actual) {
+            self.report(key, event, before);
+        }
+    }
+
+    fn report(&mut self, key: &Key, event: EventType, before: Seen) {
+        // A place in a queue never comes back, so watches on it would only pile up.
+        let last = event == EventType::Deleted
+            && matches!(before, Seen::Present { ephemeral: true, .. })
+            && key.0.looks_sequential();
+        for token in self.watches.slots.get(key).map(|slot| slot.subscribers.clone()).unwrap_or_default() {
+            let Some((_, subscription)) = self.watches.subscriptions.get(&token).cloned() else { continue };
+            if last || subscription.once {
+                self.detach(token);
+            }
+            (subscription.listener)(self, event, &key.0);
+        }
+    }
+
+    pub(super) fn notify_watches(&mut self, event: EventType, path: &Path) {
+        for key in KINDS.map(|kind| (path.clone(), kind)) {
+            let Some(slot) = self.watches.slots.get_mut(&key) else { continue };
+            let concerned = match event {
+                EventType::Created => slot.seen == Seen::Absent,
+                EventType::Deleted => slot.seen != Seen::Absent,
+                EventType::Changed => key.1 == WatchKind::Data,
+                EventType::Child => key.1 == WatchKind::Children,
+            };
+            if !concerned || matches!(slot.arm, Arm::Off | Arm::Reading) {
+                continue;
+            }
+            if std::mem::replace(&mut slot.arm, Arm::Off) == Arm::On {
+                let before = slot.seen;
+                slot.seen.advance(event);
+                self.report(&key, event, before);
+            }
+            self.tend(&key);
+        }
+    }
+
+    pub(super) fn arm_watches(&mut self) {
+        self.watches.keys_with(Arm::Off).iter().for_each(|key| self.tend(key));
+    }
+
+    /// A new session cannot ask what changed since its predecessor's last answer: it must read.
+    pub(super) fn disarm_watches(&mut self) {
+        self.watches.slots.values_mut().for_each(|slot| slot.arm = Arm::Off);
+    }
+
+    /// On a new connection: arms again, in bulk, the watches that were armed on the last one.
+    pub(super) fn replay_watches(&mut self) {
+        let (mut batch, mut bytes) = (Vec::new(), 0);
+        for key in self.watches.keys_with(Arm::On) {
+            bytes += key.0.len() + 4;
+            batch.push(key);
+            if bytes >= REPLAY_BATCH_BYTES {
+                self.replay(std::mem::take(&mut batch));
+                bytes = 0;
+            }
+        }
+        if !batch.is_empty() {
+            self.replay(batch);
+        }
+        self.arm_watches();
+    }
+
+    fn replay(&mut self, batch: Vec<Key>) {
+        let (mut data, mut absent, mut children) = (Vec::new(), Vec::new(), Vec::new());
+        for key @ (path, kind) in &batch {
+            let may_touch = self.wants_data_watch(path);
+            let Some(slot) = self.watches.slots.get_mut(key) else { continue };
+            slot.arm = if may_touch { Arm::Replaying } else { Arm::Off };
+            match (slot.seen, kind) {
+                _ if !may_touch => {}
+                (Seen::Absent, _) => absent.push(path.clone()),
+                (_, WatchKind::Data) => data.push(path.clone()),
+                (_, WatchKind::Children) => children.push(path.clone()),
+            }
+        }
+        let request =
+            Request::SetWatches { since: self.link.last_zxid, data: &data, absent: &absent, children: &children };
+        self.send(&request, move |machine, outcome| {
+            for key in &batch {
+                if let Some(slot) = machine.watches.slots.get_mut(key).filter(|slot| slot.arm == Arm::Replaying) {
+                    slot.arm = if outcome.is_ok() { Arm::On } else { Arm::Off };
+                    machine.tend(key);
+                }
+            }
+        });
+    }
+}

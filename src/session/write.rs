@@ -1,0 +1,359 @@
+//! Writes, alone or as a transaction: who may send them, and what follows a lost reply.
+
+use super::handle::Budget;
+use super::owner::Ban;
+use super::read::MAX_SENDINGS;
+use super::write_effects::Flight;
+use super::{Failure, Handle, Machine, Role, Session, Token};
+use crate::proto::{Acl, Code, CreateMode, Error, Op, Path, Reply, Request, Result, Situation, Stat, Zxid};
+use std::borrow::Cow;
+
+/// One change to one node.
+#[derive(Clone, Debug)]
+pub struct Step<'a> {
+    /// The node; for a sequential create, the prefix.
+    pub path: Path,
+    /// The change.
+    pub change: Change<'a>,
+}
+
+/// What a [`Step`] does. A version of -1 matches any.
+#[derive(Clone, Debug)]
+#[allow(missing_docs)]
+pub enum Change<'a> {
+    /// `role` matters only if `mode` is ephemeral.
+    Create {
+        data: Option<Cow<'a, [u8]>>,
+        acl: Cow<'a, [Acl]>,
+        mode: CreateMode,
+        role: Role,
+    },
+    Set {
+        data: Option<Cow<'a, [u8]>>,
+        version: i32,
+    },
+    /// Not in a transaction.
+    SetAcl {
+        acl: Cow<'a, [Acl]>,
+        version: i32,
+    },
+    Delete {
+        version: i32,
+    },
+    /// Only in a transaction.
+    Check {
+        version: i32,
+    },
+}
+
+impl<'a> Step<'a> {
+    /// Creates a node that is not ephemeral.
+    pub fn create(path: &Path, data: &'a [u8], acl: &'a [Acl], mode: CreateMode) -> Self {
+        Self::new(path, Change::Create { data: Some(data.into()), acl: acl.into(), mode, role: Role::Plain })
+    }
+
+    /// Creates an ephemeral node.
+    pub fn ephemeral(path: &Path, data: &'a [u8], acl: &'a [Acl], sequential: bool, role: Role) -> Self {
+        let mode = CreateMode::Ephemeral { sequential };
+        Self::new(path, Change::Create { data: Some(data.into()), acl: acl.into(), mode, role })
+    }
+
+    /// Sets a node's data.
+    pub fn set(path: &Path, data: &'a [u8], version: i32) -> Self {
+        Self::new(path, Change::Set { data: Some(data.into()), version })
+    }
+
+    /// Deletes a node.
+    pub fn delete(path: &Path, version: i32) -> Self {
+        Self::new(path, Change::Delete { version })
+    }
+
+    /// Fails the transaction unless the node exists with this version.
+    pub fn check(path: &Path, version: i32) -> Self {
+        Self::new(path, Change::Check { version })
+    }
+
+    fn new(path: &Path, change: Change<'a>) -> Self {
+        Self { path: path.clone(), change }
+    }
+
+    pub(super) fn request(&self) -> Request<'_> {
+        let path = &*self.path;
+        match &self.change {
+            Change::Create { data, acl, mode, .. } => Request::Create { path, data: data.as_deref(), acl, mode: *mode },
+            Change::Set { data, version } => Request::SetData { path, data: data.as_deref(), version: *version },
+            Change::SetAcl { acl, version } => Request::SetAcl { path, acl, version: *version },
+            Change::Delete { version } => Request::Delete { path, version: *version },
+            Change::Check { version } => Request::Check { path, version: *version },
+        }
+    }
+
+    fn creates_ephemeral(&self) -> bool {
+        matches!(self.change, Change::Create { mode: CreateMode::Ephemeral { .. }, .. })
+    }
+}
+
+/// On whose behalf a write is made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Manner {
+    /// A program's write. It is never carried out twice.
+    Once,
+    /// A write for the program that its caller can bear to have carried out twice.
+    Repeatable,
+    /// A write for the program with an ephemeral step that nobody else touches. While the session
+    /// lives, the absence of that node proves that the write did not happen.
+    Witnessed,
+    /// A recipe's repeatable work on its own nodes, which even an owner that lost a lock may do.
+    Housekeeping,
+}
+
+/// The result of one [`Step`].
+pub struct Written {
+    /// The node's real path.
+    pub path: Path,
+    /// Its stat, if the server gave one.
+    pub stat: Option<Stat>,
+    /// An ephemeral node that the step made.
+    pub node: Option<OwnNode>,
+}
+
+/// The results of all steps, or the failure.
+pub type Committed = std::result::Result<Vec<Written>, StepError>;
+
+/// A failed write.
+#[derive(Debug)]
+pub struct StepError {
+    /// The step to blame, if the server refused one.
+    pub step: Option<usize>,
+    /// The failure.
+    pub error: Error,
+}
+
+impl From<Error> for StepError {
+    fn from(error: Error) -> Self {
+        Self { step: None, error }
+    }
+}
+
+impl From<StepError> for Error {
+    fn from(failure: StepError) -> Self {
+        failure.error
+    }
+}
+
+/// An ephemeral node that is removed when this is dropped. So a call that is abandoned at any
+/// point, even with its create in flight, leaves no node behind.
+pub struct OwnNode {
+    session: Session,
+    token: Token,
+    kept: bool,
+}
+
+impl OwnNode {
+    /// Its name in the ledger.
+    pub fn token(&self) -> Token {
+        self.token
+    }
+
+    /// The transaction that created it, while it is there.
+    pub fn czxid(&self) -> Option<Zxid> {
+        self.session.lock().ledger.entries.get(&self.token)?.czxid()
+    }
+
+    /// Leaves the node to its owner: it stays until it is deleted, discarded, or the owner leaves.
+    pub fn keep(mut self) -> Token {
+        self.kept = true;
+        self.token
+    }
+}
+
+impl Drop for OwnNode {
+    fn drop(&mut self) {
+        if !self.kept {
+            self.session.lock().discard(self.token);
+        }
+    }
+}
+
+impl Handle {
+    /// Undoes [`OwnNode::keep`].
+    pub fn reclaim(&self, token: Token) -> OwnNode {
+        OwnNode { session: self.session.clone(), token, kept: false }
+    }
+
+    /// Makes one change.
+    pub async fn write(&self, step: Step<'_>, manner: Manner) -> Result<Written> {
+        let written = self.commit(&[step], manner).await?.pop();
+        written.ok_or_else(|| Error::new(Code::MARSHALLINGERROR).because("the server's reply has no result"))
+    }
+
+    /// Makes all of the changes or none.
+    pub async fn commit(&self, steps: &[Step<'_>], manner: Manner) -> Committed {
+        let result = self.carry_out(steps, manner).await;
+        if let Err(StepError { step: None, error }) = &result
+            && matches!(error.code, Code::CONNECTIONLOSS | Code::SESSIONEXPIRED)
+        {
+            let deletes = steps.iter().filter(|step| matches!(step.change, Change::Delete { .. }));
+            for step in deletes.filter(|step| !self.owner.standing().bans.contains_key(&step.path)) {
+                self.session.lock().give_up(&step.path);
+            }
+        }
+        result.map_err(|failure| match (&failure.error.path, steps) {
+            (None, [step]) if failure.error.situation == Situation::OutcomeUnknown => {
+                StepError { error: failure.error.at(self.shown(&step.path)), ..failure }
+            }
+            _ => failure,
+        })
+    }
+
+    async fn carry_out(&self, steps: &[Step<'_>], manner: Manner) -> Committed {
+        self.permit(&self.session.lock(), steps, manner)?;
+        let repeatable = matches!(manner, Manner::Repeatable | Manner::Housekeeping)
+            || steps.iter().all(|step| step.creates_ephemeral() || matches!(step.change, Change::Check { .. }));
+        let (mut budget, mut verdict_by, mut losses) = (Budget::default(), None, 0);
+        loop {
+            let launch = |machine: &mut Machine| {
+                if let Err(error) = self.permit(machine, steps, manner) {
+                    return Some(Err(error));
+                }
+                let Some(path) = machine.unsettled_path(self.owner.id(), steps, manner) else {
+                    return Some(machine.launch(self, steps));
+                };
+                // A restarted server grants the former session a fresh T.
+                let limit = *verdict_by.get_or_insert(machine.now + machine.timeout() * 2 + self.terms.connect_timeout);
+                let stalled =
+                    self.error(Code::SESSIONEXPIRED, &path).because("the expired session's node is still there");
+                machine.has_reached(limit).then_some(Err(stalled))
+            };
+            let Flight { outcome, births, epoch } = self.when_ready(&mut budget, launch).await?;
+            let nodes: Vec<_> = births.into_iter().map(|birth| birth.map(|token| self.reclaim(token))).collect();
+            match outcome.await {
+                Ok(reply) => return self.conclude(steps, reply, nodes).await,
+                Err(Failure::Refused(code)) => return Err(self.blame(steps, 0, code)),
+                Err(Failure::Unsent) => continue,
+                Err(Failure::Lost) => losses += 1,
+            }
+            let mut absence_is_proof = false;
+            if nodes.iter().any(Option::is_some) {
+                let tokens = || nodes.iter().flatten().map(OwnNode::token);
+                let verdict = |machine: &mut Machine| {
+                    let settled = !tokens().any(|token| machine.is_in_doubt(token));
+                    settled.then(|| Ok((tokens().any(|token| machine.knows_node(token)), machine.epoch())))
+                };
+                let resolved = self.when_ready(&mut budget, verdict).await;
+                match resolved.map_err(|error| error.during(Situation::OutcomeUnknown))? {
+                    (true, _) => return self.reconstruct(steps, manner, nodes).await,
+                    (false, now) => absence_is_proof = manner == Manner::Witnessed && now == epoch,
+                }
+            }
+            if !(repeatable || absence_is_proof) || losses == MAX_SENDINGS {
+                return Err(Self::outcome_unknown().into());
+            }
+        }
+    }
+
+    fn blame(&self, steps: &[Step], index: usize, code: Code) -> StepError {
+        let step = steps.get(index);
+        let op = if steps.len() > 1 { Op::Multi } else { step.map_or(Op::Multi, |step| step.request().op()) };
+        StepError { step: Some(index), error: self.refused(code, op, step.map(|step| &*step.path)) }
+    }
+
+    async fn conclude(&self, steps: &[Step<'_>], reply: Reply, nodes: Vec<Option<OwnNode>>) -> Committed {
+        if let Some((index, code)) = reply.failed_step() {
+            return Err(self.blame(steps, index, code));
+        }
+        let replies = match reply {
+            Reply::Steps(replies) => replies,
+            single => vec![Ok(single)],
+        };
+        let results = steps.iter().zip(replies).zip(nodes).map(|((step, reply), node)| match reply {
+            Ok(Reply::Created(path, stat)) => Written { path, stat, node },
+            other => Written { path: step.path.clone(), stat: other.ok().and_then(|reply| reply.stat()), node },
+        });
+        self.accept(steps, results.collect()).await
+    }
+
+    /// What the lost reply of a write that turned out to have happened would have said.
+    async fn reconstruct(&self, steps: &[Step<'_>], manner: Manner, nodes: Vec<Option<OwnNode>>) -> Committed {
+        let mut results = Vec::new();
+        for (step, node) in steps.iter().zip(nodes) {
+            let found = node.as_ref().and_then(|node| self.session.lock().node_path(node.token).cloned());
+            let numbered = matches!(step.change, Change::Create { mode, .. } if mode.is_sequential());
+            if found.is_none() && numbered && manner != Manner::Witnessed {
+                let cause = "the write happened, but the reply with the number of its sequential node was lost";
+                return Err(Self::outcome_unknown().at(self.shown(&step.path)).because(cause).into());
+            }
+            results.push(Written { path: found.unwrap_or_else(|| step.path.clone()), stat: None, node });
+        }
+        self.accept(steps, results).await
+    }
+
+    /// Creating a node is how a program shows that it knows where it stands.
+    async fn accept(&self, steps: &[Step<'_>], results: Vec<Written>) -> Committed {
+        for (step, written) in steps.iter().zip(&results) {
+            let Change::Create { acl, role, .. } = &step.change else { continue };
+            // A node that was taken over has been set, which left its ACL as it was.
+            if written.node.as_ref().is_some_and(|node| self.session.lock().has_other_acl(node.token, acl)) {
+                let change = Change::SetAcl { acl: acl.clone(), version: -1 };
+                Box::pin(self.write(Step::new(&written.path, change), Manner::Housekeeping)).await?;
+            }
+            // The session can have expired between the reply and now, and that loss stands.
+            if written.node.as_ref().is_some_and(|node| !self.session.lock().knows_node(node.token)) {
+                continue;
+            }
+            let mut standing = self.owner.standing();
+            standing.bans.remove(&written.path);
+            if step.creates_ephemeral() && !role.is_internal() {
+                standing.losses.clear();
+            }
+        }
+        Ok(results)
+    }
+
+    /// A loser cannot act as a holder, nor a forked child as its parent.
+    fn permit(&self, machine: &Machine, steps: &[Step], manner: Manner) -> Result<()> {
+        if manner == Manner::Housekeeping {
+            return Ok(());
+        }
+        for step in steps {
+            let harmless = match step.change {
+                Change::Check { .. } => continue,
+                Change::Create { .. } => step.creates_ephemeral(),
+                Change::Set { .. } | Change::SetAcl { .. } | Change::Delete { .. } => {
+                    if let Some(ban) = self.owner.standing().bans.get(&step.path) {
+                        return Err(self.banned(&step.path, *ban));
+                    }
+                    if machine.is_displaced_by_rival(&step.path) {
+                        let cause = "another session has this path; the node comes back when the path is free";
+                        return Err(self.error(Code::SESSIONEXPIRED, &step.path).because(cause));
+                    }
+                    matches!(step.change, Change::Delete { .. })
+                        && machine.ledger.at(&step.path).is_some_and(|(token, _)| token.owner == self.owner.id())
+                }
+            };
+            if !harmless {
+                self.refuse_loser()?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn refuse_loser(&self) -> Result<()> {
+        self.owner.standing().losses.first().map_or(Ok(()), |lost| {
+            Err(self.error(Code::SESSIONEXPIRED, lost).because(
+                "this object lost that node, and another process may hold it now, so nothing was sent; \
+                 to write again, create an ephemeral node, call connect(), or release() the lost Lock",
+            ))
+        })
+    }
+
+    pub(super) fn banned(&self, path: &str, ban: Ban) -> Error {
+        self.error(Code::SESSIONEXPIRED, path).because(match ban {
+            Ban::Lost => {
+                "this object lost that node, and the one there now may be another process's, so nothing was sent; \
+                 to use the path again, create an ephemeral node there (connect() and release() lift only the bar on other writes)"
+            }
+            Ban::Inherited | Ban::InheritedLock => "that node belongs to the parent process, so nothing was sent",
+        })
+    }
+}

@@ -1,0 +1,202 @@
+//! What a write does to the ledger: worked out when it is sent, and applied when it ends.
+
+use super::ledger::{Content, Entry, MAX_EPHEMERAL_BYTES, Stage};
+use super::shared::Parcel;
+use super::{Change, Failure, Handle, Machine, Manner, Outcome, OwnerId, Step, Token};
+use crate::proto::{Acl, Code, CreateMode, Path, Reply, Request, Result};
+
+enum Effect {
+    None,
+    Birth(Token),
+    /// A create that became a set, since the node was restored behind the program's back.
+    Takeover {
+        restored: Token,
+        heir: Token,
+    },
+    Data(Token, Option<Vec<u8>>),
+    Acl(Token, Vec<Acl>),
+    Death(Token),
+}
+
+/// A write on its way.
+pub(super) struct Flight {
+    pub outcome: Parcel<Outcome>,
+    /// For each step, the ledger's entry for the ephemeral node that it makes.
+    pub births: Vec<Option<Token>>,
+    pub epoch: u64,
+}
+
+impl Machine {
+    /// A node whose fate must be known before these steps may be sent.
+    pub(super) fn unsettled_path(&mut self, owner: OwnerId, steps: &[Step], manner: Manner) -> Option<Path> {
+        let in_flux = |step: &&Step| {
+            self.ledger.at(&step.path).is_some_and(|(_, entry)| {
+                entry.discarded
+                    || entry.reported_gone
+                    || (entry.restoring && entry.stage != Stage::Displaced { by_rival: true })
+            })
+        };
+        let touched = steps.iter().find(in_flux).map(|step| step.path.clone());
+        // A read-only server settles nothing, and refuses the write anyway.
+        let waits_for_own = manner != Manner::Housekeeping;
+        touched.or_else(|| waits_for_own.then(|| self.ledger.awaiting_verdict(owner))?).filter(|_| !self.link.read_only)
+    }
+
+    pub(super) fn is_in_doubt(&self, token: Token) -> bool {
+        self.ledger.entries.get(&token).is_some_and(|entry| entry.stage == Stage::InDoubt) && !self.link.read_only
+    }
+
+    pub(super) fn is_displaced_by_rival(&self, path: &Path) -> bool {
+        self.ledger.at(path).is_some_and(|(_, entry)| entry.stage == Stage::Displaced { by_rival: true })
+    }
+
+    pub(super) fn has_other_acl(&self, token: Token, acl: &[Acl]) -> bool {
+        self.ledger.entries.get(&token).is_some_and(|entry| entry.role.is_restored() && entry.content.acl != acl)
+    }
+
+    pub(super) fn launch(&mut self, handle: &Handle, steps: &[Step]) -> Result<Flight> {
+        let mut requests: Vec<_> = steps.iter().map(Step::request).collect();
+        let alone = matches!(requests[..], [request] if !matches!(request, Request::Check { .. }));
+        let checked = handle.check_size(&if alone { requests[0] } else { Request::Multi(&requests) });
+        checked.map_err(|error| match steps {
+            [step] => error.at(handle.shown(&step.path)),
+            _ => error,
+        })?;
+        let newborn: Vec<_> = steps.iter().map(|step| new_entry(handle, step)).collect();
+        let added: usize = newborn.iter().flatten().map(Entry::weight).sum();
+        if added > 0 && self.ledger.weight + added > MAX_EPHEMERAL_BYTES {
+            return Err(handle.error(Code::BADARGUMENTS, &steps[0].path).because(
+                "the paths of one session's ephemeral nodes may take 768 KiB in all, since closing a larger session can \
+                 take the ensemble down; spread them over objects with persistent=0",
+            ));
+        }
+        let lease = self.lease_on_offer();
+        let (mut effects, mut births) = (Vec::with_capacity(steps.len()), Vec::with_capacity(steps.len()));
+        for ((step, request), entry) in steps.iter().zip(&mut requests).zip(newborn) {
+            let birth = entry.map(|entry| {
+                let token = handle.owner.new_token();
+                self.ledger.insert(token, Entry { lease, ..entry });
+                token
+            });
+            effects.push(self.foresee(step, birth, request));
+            births.push(birth);
+        }
+        if let Some(written) = &mut self.written {
+            written.extend(steps.iter().map(|step| step.path.clone()));
+        }
+        let (outcome, fill) = Parcel::new();
+        self.send(&if alone { requests[0] } else { Request::Multi(&requests) }, |machine, outcome| {
+            fill(machine.land(effects, outcome));
+        });
+        Ok(Flight { outcome, births, epoch: self.epoch() })
+    }
+
+    fn foresee(&mut self, step: &Step, birth: Option<Token>, request: &mut Request) -> Effect {
+        let known = self.ledger.at(&step.path);
+        match (&step.change, birth, known) {
+            (Change::Create { role, mode, .. }, Some(heir), Some((restored, entry)))
+                if entry.restored && !entry.given_up && !mode.is_sequential() && !role.is_internal() =>
+            {
+                if let Request::Create { path, data, .. } = *request {
+                    *request = Request::SetData { path, data, version: -1 };
+                }
+                Effect::Takeover { restored, heir }
+            }
+            (_, Some(token), _) => Effect::Birth(token),
+            (Change::Set { data, .. }, _, Some((token, entry))) if entry.role.is_restored() => {
+                Effect::Data(token, data.as_deref().map(<[u8]>::to_vec))
+            }
+            (Change::SetAcl { acl, .. }, _, Some((token, _))) => Effect::Acl(token, acl.to_vec()),
+            (Change::Delete { .. }, _, Some((token, _))) => {
+                self.give_up(&step.path);
+                Effect::Death(token)
+            }
+            _ => Effect::None,
+        }
+    }
+
+    /// Applies the effects, and gives the outcome as the caller should see it.
+    fn land(&mut self, effects: Vec<Effect>, outcome: Outcome) -> Outcome {
+        let failure = match &outcome {
+            Ok(Reply::Steps(replies)) if replies.len() != effects.len() => Some((0, Failure::Lost)),
+            Ok(reply) => reply.failed_step().map(|(index, code)| (index, Failure::Refused(code))),
+            Err(failure) => Some((0, *failure)),
+        };
+        let Some((index, mut failure)) = failure else {
+            for (index, effect) in effects.into_iter().enumerate() {
+                match &outcome {
+                    Ok(Reply::Steps(replies)) => self.apply(effect, replies[index].as_ref().unwrap_or(&Reply::Done)),
+                    Ok(reply) => self.apply(effect, reply),
+                    Err(_) => {}
+                }
+            }
+            return outcome;
+        };
+        match effects.get(index).filter(|_| failure == Failure::Refused(Code::NONODE)) {
+            // The node to take over is gone, so the create is one after all.
+            Some(Effect::Takeover { restored, .. }) => {
+                self.strike(*restored);
+                failure = Failure::Unsent;
+            }
+            Some(Effect::Death(token)) if effects.len() == 1 => drop(self.strike(*token)),
+            _ => {}
+        }
+        effects.into_iter().for_each(|effect| self.revert(effect, failure));
+        if matches!(failure, Failure::Refused(_)) { outcome } else { Err(failure) }
+    }
+
+    fn apply(&mut self, effect: Effect, reply: &Reply) {
+        match (effect, reply) {
+            (Effect::Birth(token), Reply::Created(path, stat)) => {
+                self.record_birth(token, path.clone(), *stat);
+                self.attend(token);
+            }
+            (Effect::Takeover { restored, heir }, _) => self.hand_over(restored, heir, reply),
+            (Effect::Data(token, data), _) => self.ledger.edit(token, |entry| entry.content.data = data),
+            (Effect::Acl(token, acl), _) => self.ledger.edit(token, |entry| entry.content.acl = acl),
+            (Effect::Death(token) | Effect::Birth(token), _) => drop(self.strike(token)),
+            (Effect::None, _) => {}
+        }
+    }
+
+    fn hand_over(&mut self, restored: Token, heir: Token, reply: &Reply) {
+        let Some(entry) = self.ledger.entries.get(&restored) else { return drop(self.strike(heir)) };
+        let (path, acl) = (entry.path.clone(), entry.content.acl.clone());
+        self.unsubscribe_quietly(restored);
+        match restored.owner == heir.owner {
+            true => drop(self.strike(restored)),
+            false => self.lose(restored, "another object of this process has created it again"),
+        }
+        self.ledger.edit(heir, |entry| entry.content.acl = acl);
+        self.record_birth(heir, path, reply.stat());
+        self.attend(heir);
+    }
+
+    fn revert(&mut self, effect: Effect, failure: Failure) {
+        match (effect, failure) {
+            (Effect::Birth(token), Failure::Lost) => {
+                self.ledger.edit(token, |entry| entry.stage = Stage::InDoubt);
+                self.attend(token);
+            }
+            (Effect::Birth(token) | Effect::Takeover { heir: token, .. }, _) => drop(self.strike(token)),
+            (Effect::Death(token), Failure::Refused(_)) => {
+                // The delete failed for all to see, so the program still counts on its node. Whether
+                // that is there, the watch's first read will tell.
+                self.ledger.edit(token, |entry| entry.given_up = false);
+                self.follow(token, None);
+            }
+            _ => {}
+        }
+    }
+}
+
+fn new_entry(handle: &Handle, step: &Step) -> Option<Entry> {
+    let Change::Create { data, acl, mode: CreateMode::Ephemeral { sequential }, role } = &step.change else {
+        return None;
+    };
+    let content = match role.is_restored() {
+        true => Content { data: data.as_deref().map(<[u8]>::to_vec), acl: acl.to_vec() },
+        false => Content::default(),
+    };
+    Some(Entry::new(&handle.owner, &step.path, *sequential, *role, content))
+}
