@@ -68,6 +68,11 @@ impl Client {
         self.earlier.iter().for_each(|handle| handle.session.lock().give_up(path));
     }
 
+    /// Ends a watch on the earlier sessions.
+    pub fn unsubscribe_elsewhere(&self, token: Token) {
+        self.earlier.iter().for_each(|handle| enter(|_| handle.session.lock().unsubscribe(token)));
+    }
+
     /// Ends its watches and tasks, and waits for its nodes to go. Unless `keep_session` is set, a
     /// session that it was the last to use ends too.
     pub fn close(self, keep_session: bool) {

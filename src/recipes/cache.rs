@@ -3,7 +3,7 @@
 
 use super::mirror::{self, Mirror, Viewer};
 use crate::proto::{Code, Path, Result};
-use crate::session::{Handle, Owner, Token};
+use crate::session::{Handle, Owner, Session, Token};
 use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -35,6 +35,7 @@ impl Viewer for Nobody {
 
 /// A view of the session's mirror of one root.
 pub struct Cache {
+    session: Session,
     root: Path,
     mirror: Arc<Mirror>,
     _use: Arc<()>,
@@ -64,7 +65,12 @@ impl Cache {
         });
         *openings += 1;
         entry.last_opened = *openings;
-        Self { root, mirror: entry.mirror.clone(), _use: entry.users.clone() }
+        Self { session: handle.session.clone(), root, mirror: entry.mirror.clone(), _use: entry.users.clone() }
+    }
+
+    /// Whether it shows what `session`'s credentials may see.
+    pub fn is_on(&self, session: &Session) -> bool {
+        self.session == *session
     }
 
     /// The answer if memory has the current one. It needs no tick, and takes no lock but the mirror's.

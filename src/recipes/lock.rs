@@ -141,8 +141,8 @@ impl Lock {
     }
 
     /// Makes `steps` only if a lock's `node` still exists. Its name is unique, so it cannot be a stranger's.
-    pub async fn commit(handle: &Handle, node: &Path, steps: Vec<Step<'_>>, manner: Manner) -> Committed {
-        let steps: Vec<_> = [Step::check(node, -1)].into_iter().chain(steps).collect();
+    pub async fn commit(handle: &Handle, node: &Path, steps: &[Step<'_>], manner: Manner) -> Committed {
+        let steps: Vec<_> = [Step::check(node, -1)].into_iter().chain(steps.iter().cloned()).collect();
         let mut failure = match handle.commit(&steps, manner).await {
             Ok(mut written) => return Ok(written.split_off(1)),
             Err(failure) => failure,

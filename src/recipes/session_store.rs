@@ -94,7 +94,7 @@ impl SessionStore {
     /// Under the lock, a write happens only if it is still held, and so is safe to send twice.
     async fn apply(&self, step: Step<'_>) -> Result<()> {
         match &self.lock {
-            Some(lock) => Lock::commit(&self.handle, &lock.node(&self.handle)?, vec![step], Manner::Repeatable).await?,
+            Some(lock) => Lock::commit(&self.handle, &lock.node(&self.handle)?, &[step], Manner::Repeatable).await?,
             None => self.handle.commit(&[step], Manner::Once).await?,
         };
         Ok(())

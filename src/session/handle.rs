@@ -103,7 +103,8 @@ impl Handle {
         error.because(cause)
     }
 
-    pub(super) fn check_size(&self, request: &Request) -> Result<()> {
+    /// Refuses a request that would make the server drop the connection.
+    pub fn check_size(&self, request: &Request) -> Result<()> {
         match (request.size(), self.terms.max_packet) {
             (size, limit) if size > limit => Err(Error::bad_argument(format!(
                 "the request has {size} bytes and the limit is {limit} (max_packet, which must not exceed the server's jute.maxbuffer)"

@@ -73,6 +73,21 @@ impl<'a> Step<'a> {
         Self::new(path, Change::Check { version })
     }
 
+    /// The same step with copies of what it borrows.
+    pub fn into_owned(self) -> Step<'static> {
+        let own = |data: Option<Cow<[u8]>>| data.map(|data| data.into_owned().into());
+        let change = match self.change {
+            Change::Create { data, acl, mode, role } => {
+                Change::Create { data: own(data), acl: acl.into_owned().into(), mode, role }
+            }
+            Change::Set { data, version } => Change::Set { data: own(data), version },
+            Change::SetAcl { acl, version } => Change::SetAcl { acl: acl.into_owned().into(), version },
+            Change::Delete { version } => Change::Delete { version },
+            Change::Check { version } => Change::Check { version },
+        };
+        Step { path: self.path, change }
+    }
+
     fn new(path: &Path, change: Change<'a>) -> Self {
         Self { path: path.clone(), change }
     }

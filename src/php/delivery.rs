@@ -1,0 +1,132 @@
+//! Running callbacks: on the PHP thread, in order, never nested.
+
+use super::convert::members;
+use super::engine::{Abort, PhpResult, hooks, protect};
+use super::zookeeper::ZooKeeper;
+use super::{event_stream, logging, signals};
+use crate::client::inbox;
+use crate::proto::EventType;
+use crate::session::{Event, News, State, Token};
+use std::cell::Cell;
+use std::thread::LocalKey;
+
+pub const SESSION_EVENT: i32 = -1;
+pub const EPHEMERAL_RESTORED_EVENT: i32 = 101;
+pub const EPHEMERAL_LOST_EVENT: i32 = 102;
+
+thread_local! {
+    /// The callback that is running.
+    static RUNNING: Cell<Option<Token>> = const { Cell::new(None) };
+    /// Whether signal handlers are running. They are not interrupted by callbacks.
+    static IN_HANDLERS: Cell<bool> = const { Cell::new(false) };
+    /// Whether the interrupt function is to run signal handlers alone.
+    static HANDLERS_ONLY: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Sets a variable until this is dropped.
+struct Scoped<T: Copy + 'static>(&'static LocalKey<Cell<T>>, T);
+
+impl<T: Copy> Scoped<T> {
+    fn new(variable: &'static LocalKey<Cell<T>>, value: T) -> Self {
+        Self(variable, variable.replace(value))
+    }
+}
+
+impl<T: Copy> Drop for Scoped<T> {
+    fn drop(&mut self) {
+        self.0.set(self.1);
+    }
+}
+
+pub fn start() {
+    inbox::on_arrival(hooks::request_interrupt);
+    hooks::on_interrupt(interrupt);
+}
+
+pub fn end_request() {
+    RUNNING.set(None);
+    IN_HANDLERS.set(false);
+    HANDLERS_ONLY.set(false);
+}
+
+/// The callback that is running.
+pub fn running() -> Option<Token> {
+    RUNNING.get()
+}
+
+/// Whether the running code was started by an event or a signal, between two steps of the program.
+pub fn is_aside() -> bool {
+    running().is_some() || IN_HANDLERS.get()
+}
+
+fn interrupt() -> PhpResult<()> {
+    logging::flush();
+    {
+        let _in_handlers = Scoped::new(&IN_HANDLERS, true);
+        signals::note_handled();
+        hooks::despite_exception(hooks::run_earlier_interrupt)?;
+    }
+    if inbox::waiting() == 0 || is_aside() || HANDLERS_ONLY.get() || event_stream::is_in_use() {
+        return Ok(());
+    }
+    // An exception cannot be caught before this returns, so the events behind it are delivered now too.
+    for _ in 0..inbox::waiting() {
+        if let Err(fatal @ Abort::Bailout) = hooks::despite_exception(|| deliver_next().map(drop)) {
+            return Err(fatal);
+        }
+    }
+    come_back_later();
+    Ok(())
+}
+
+/// Events that arrived during a callback found the interrupt function busy.
+fn come_back_later() {
+    if inbox::waiting() > 0 && !hooks::is_exiting() {
+        hooks::request_interrupt();
+    }
+}
+
+/// Runs the program's handlers for the signals that have come, if it has them run asynchronously.
+pub fn run_signal_handlers() -> PhpResult<()> {
+    if hooks::is_interrupt_requested() {
+        let _handlers_only = Scoped::new(&HANDLERS_ONLY, true);
+        hooks::run_interrupt()?;
+    }
+    come_back_later();
+    if hooks::has_exception() { Err(Abort::Thrown) } else { Ok(()) }
+}
+
+/// Runs the callbacks of the events that wait now, and gives their number. Inside a callback it does nothing.
+pub fn dispatch() -> PhpResult<usize> {
+    if running().is_some() {
+        return Ok(0);
+    }
+    let count = (0..inbox::waiting()).map(|_| deliver_next().map(usize::from)).sum();
+    come_back_later();
+    count
+}
+
+/// Returns whether a callback ran. An event whose object or watch has ended runs none.
+fn deliver_next() -> PhpResult<bool> {
+    let Some(Event { token, news }) = inbox::take() else { return Ok(false) };
+    // Up to and including the destructors that the last references may set off.
+    let (_running, _one_fiber) = (Scoped::new(&RUNNING, Some(token)), hooks::FiberBlock::new());
+    let Some(zk) = ZooKeeper::find(token.owner) else { return Ok(false) };
+    let (Ok(handle), Some(callback)) = (zk.handle(), zk.callback(token)) else { return Ok(false) };
+    let connected = State::Connected as i32;
+    let result = match &news {
+        News::Node(event, path) => callback.call(&[&(*event as i32), &connected, &handle.shown(path)]),
+        News::State(state) => callback.call(&[&SESSION_EVENT, &(*state as i32), &""]),
+        News::Restored(path) => callback.call(&[&EPHEMERAL_RESTORED_EVENT, &connected, &handle.shown(path)]),
+        News::Lost(path) => callback.call(&[&EPHEMERAL_LOST_EVENT, &(zk.state()? as i32), &handle.shown(path)]),
+        News::Verdict(code) => callback.call(&[&code.0]),
+        News::Leadership(leads) => callback.call(&[leads]),
+        News::Members(all) => callback.call(&[&protect(|| members(all))?]),
+    };
+    match news {
+        News::Verdict(_) => zk.forget_callback(token),
+        News::Node(EventType::Deleted, _) => zk.forget_watch_if_ended(token),
+        _ => {}
+    }
+    result.map(|_| true)
+}

@@ -1,0 +1,231 @@
+//! The places where the engine calls us without a method being called: the module's life, the VM
+//! interrupt, and another extension's function.
+
+use super::ffi::*;
+use super::signature::immortal;
+use super::{Call, Method, PhpResult, Zval, boundary, function_table, protect, services};
+use crate::proto::Error;
+use once_cell::sync::OnceCell;
+use std::ffi::c_int;
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+/// For errors where nothing can be thrown.
+pub fn log_error(error: Error) -> PhpResult<()> {
+    log::error!("{error}");
+    Ok(())
+}
+
+pub fn has_exception() -> bool {
+    // SAFETY: on the PHP thread.
+    unsafe { !(*globals()).exception.is_null() }
+}
+
+/// Whether the exception on its way is that of `exit`, or of a fiber being destroyed.
+pub fn is_exiting() -> bool {
+    // SAFETY: on the PHP thread, and there is an exception.
+    has_exception()
+        && unsafe { zend_is_unwind_exit((*globals()).exception) || zend_is_graceful_exit((*globals()).exception) }
+}
+
+fn interrupt_flag() -> &'static AtomicBool {
+    // SAFETY: a byte of a static, which the engine reads and writes atomically because signal handlers set it.
+    unsafe { AtomicBool::from_ptr((&raw mut (*globals()).vm_interrupt).cast()) }
+}
+
+/// Has the interrupt function called between two of the next opcodes. Any thread may do this.
+pub fn request_interrupt() {
+    interrupt_flag().store(true, SeqCst);
+}
+
+pub fn is_interrupt_requested() -> bool {
+    interrupt_flag().load(SeqCst)
+}
+
+type Interrupt = unsafe extern "C" fn(*mut zend_execute_data);
+static EARLIER_INTERRUPT: OnceCell<Option<Interrupt>> = OnceCell::new();
+static ON_INTERRUPT: OnceCell<fn() -> PhpResult<()>> = OnceCell::new();
+
+/// Makes `handler` the interrupt function. It must call [`run_earlier_interrupt`]. The JIT takes the
+/// function's address at start-up, so this cannot wait for the first request.
+pub fn on_interrupt(handler: fn() -> PhpResult<()>) {
+    unsafe extern "C" fn interrupt(_: *mut zend_execute_data) {
+        boundary(|| ON_INTERRUPT.get().map_or(Ok(()), |handler| handler()), log_error);
+    }
+    ON_INTERRUPT.get_or_init(|| handler);
+    // SAFETY: at module start-up, with one thread.
+    unsafe {
+        // A graceful restart of Apache starts the module again, and the engine's pointer afresh.
+        EARLIER_INTERRUPT.get_or_init(|| zend_interrupt_function);
+        zend_interrupt_function = Some(interrupt);
+    }
+}
+
+/// Runs the interrupt function of the extensions that were loaded before, such as pcntl.
+pub fn run_earlier_interrupt() -> PhpResult<()> {
+    run(EARLIER_INTERRUPT.get().copied().flatten())
+}
+
+/// Runs the interrupt function now, as the engine would between opcodes.
+pub fn run_interrupt() -> PhpResult<()> {
+    // SAFETY: only start-up writes it.
+    run(unsafe { zend_interrupt_function })
+}
+
+fn run(interrupt: Option<Interrupt>) -> PhpResult<()> {
+    // SAFETY: on the PHP thread, with the current frame.
+    interrupt.map_or(Ok(()), |interrupt| protect(|| unsafe { interrupt((*globals()).current_execute_data) }))
+}
+
+/// Runs PHP code although an exception may be on its way, which would make the engine skip it. An
+/// exception from `work` takes that one's place and has it as its previous. During `exit`, nothing runs.
+pub fn despite_exception(work: impl FnOnce() -> PhpResult<()>) -> PhpResult<()> {
+    // SAFETY: on the PHP thread. This is what the engine does around a destructor.
+    unsafe {
+        let engine = globals();
+        let position = || (*globals()).current_execute_data.as_ref().map(|frame| frame.opline);
+        let (pending, thrown_at, before) = ((*engine).exception, (*engine).opline_before_exception, position());
+        if pending.is_null() {
+            return work();
+        } else if is_exiting() {
+            return Ok(());
+        }
+        (*engine).exception = null_mut();
+        let result = work();
+        if position() == before {
+            (*engine).opline_before_exception = thrown_at;
+        }
+        match (*engine).exception {
+            fresh if fresh.is_null() => (*engine).exception = pending,
+            _ if is_exiting() => ext_php_rs_zend_object_release(pending),
+            fresh => zend_exception_set_previous(fresh, pending),
+        }
+        result
+    }
+}
+
+/// Keeps PHP code from switching fibers while it lives, as during a signal handler.
+pub struct FiberBlock(());
+
+impl FiberBlock {
+    pub fn new() -> Self {
+        // SAFETY: it only counts.
+        unsafe { zend_fiber_switch_block() };
+        Self(())
+    }
+}
+
+impl Drop for FiberBlock {
+    fn drop(&mut self) {
+        // SAFETY: it undoes the count in `new`.
+        unsafe { zend_fiber_switch_unblock() };
+    }
+}
+
+type Follower = (unsafe extern "C" fn(*mut zend_execute_data, *mut Zval), fn(&Call) -> PhpResult<()>);
+static FOLLOWED: OnceCell<Follower> = OnceCell::new();
+
+/// Has `follower` run after each call of the internal function `name` that returns true. There can be one.
+pub fn follow_function(name: &str, follower: fn(&Call) -> PhpResult<()>) {
+    unsafe extern "C" fn both(frame: *mut zend_execute_data, result: *mut Zval) {
+        let Some((original, follower)) = FOLLOWED.get() else { return };
+        // SAFETY: the engine's arguments go to the handler that was meant to get them.
+        unsafe {
+            original(frame, result);
+            if (*result).is_true() {
+                boundary(|| follower(&Call::from_raw(frame)), log_error);
+            }
+        }
+    }
+    // SAFETY: before any PHP code runs; the type says which member of the union is there.
+    unsafe {
+        let function = zend_fetch_function_str(name.as_ptr().cast(), name.len()).as_mut();
+        if let Some(function) = function.filter(|function| u32::from(function.type_) == ZEND_INTERNAL_FUNCTION)
+            && let Some(original) = function.internal_function.handler
+        {
+            FOLLOWED.get_or_init(|| (original, follower));
+            function.internal_function.handler = Some(both);
+        }
+    }
+}
+
+/// An extension, as the engine sees it.
+pub trait Module {
+    const NAME: &str;
+    const VERSION: &str;
+
+    fn functions() -> Vec<Method>;
+    /// The rows for `phpinfo()`; the first is the heading.
+    fn info() -> Vec<(String, String)>;
+    fn start(_module_number: i32) {}
+    fn stop() {}
+    fn begin_request() {}
+    /// PHP code, such as a session handler's, can still run after this.
+    fn wind_down_request() {}
+    /// All objects are gone.
+    fn end_request() {}
+}
+
+fn hook(work: impl FnOnce()) -> c_int {
+    // The engine cannot take a failure of these hooks, so a panic is only logged.
+    boundary(|| protect(work), log_error);
+    SUCCESS
+}
+
+/// A module's entry for the engine.
+pub fn module_entry<M: Module>() -> *mut zend_module_entry {
+    extern "C" fn start<M: Module>(_: c_int, number: c_int) -> c_int {
+        hook(|| M::start(number))
+    }
+    extern "C" fn stop<M: Module>(_: c_int, number: c_int) -> c_int {
+        // SAFETY: it removes this module's settings, if it has any.
+        unsafe { zend_unregister_ini_entries(number) };
+        hook(M::stop)
+    }
+    extern "C" fn begin_request<M: Module>(_: c_int, _: c_int) -> c_int {
+        hook(M::begin_request)
+    }
+    extern "C" fn wind_down_request<M: Module>(_: c_int, _: c_int) -> c_int {
+        hook(M::wind_down_request)
+    }
+    extern "C" fn end_request<M: Module>() -> c_int {
+        hook(M::end_request)
+    }
+    extern "C" fn info<M: Module>(module: *mut zend_module_entry) {
+        hook(|| services::print_info(module, &M::info()));
+    }
+    Box::into_raw(Box::new(zend_module_entry {
+        size: size_of::<zend_module_entry>() as u16,
+        zend_api: ZEND_MODULE_API_NO,
+        zend_debug: ext_php_rs::PHP_DEBUG.into(),
+        name: immortal(M::NAME),
+        version: immortal(M::VERSION),
+        functions: function_table(&M::functions()),
+        module_startup_func: Some(start::<M>),
+        module_shutdown_func: Some(stop::<M>),
+        request_startup_func: Some(begin_request::<M>),
+        request_shutdown_func: Some(wind_down_request::<M>),
+        post_deactivate_func: Some(end_request::<M>),
+        info_func: Some(info::<M>),
+        // SAFETY: a constant string of the headers that this was built with.
+        build_id: unsafe { ext_php_rs_php_build_id() },
+        // SAFETY: zero means "none" in every other field.
+        ..unsafe { std::mem::zeroed() }
+    }))
+}
+
+/// Whether an extension is configured. All are known before the first one starts.
+pub fn has_module(name: &str) -> bool {
+    // SAFETY: at module start-up, with one thread.
+    unsafe { !zend_hash_str_find(&raw const module_registry, name.as_ptr().cast(), name.len()).is_null() }
+}
+
+/// Adds a second module from the start-up of the first.
+pub fn add_module<M: Module>() {
+    // SAFETY: at module start-up. Registering clears the current module, which classes registered later need.
+    unsafe {
+        let current = (*globals()).current_module;
+        zend_register_internal_module(module_entry::<M>());
+        (*globals()).current_module = current;
+    }
+}

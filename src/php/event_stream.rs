@@ -1,0 +1,52 @@
+//! `ZooKeeper::eventStream()`: a stream for event loops, readable while events wait.
+
+use super::engine::services::SocketStream;
+use super::engine::{PhpResult, Zval};
+use crate::client::{self, inbox};
+use crate::proto::{Code, Error};
+use std::cell::{Cell, RefCell};
+use std::os::fd::OwnedFd;
+
+thread_local! {
+    static STREAM: RefCell<Option<SocketStream>> = const { RefCell::new(None) };
+    /// The fork generation whose inbox feeds the stream.
+    static GENERATION: Cell<u64> = const { Cell::new(0) };
+}
+
+fn socket() -> Result<OwnedFd, Error> {
+    GENERATION.set(client::generation());
+    inbox::descriptor()
+        .map_err(|error| Error::new(Code::SYSTEMERROR).because(format!("cannot make the event stream: {error}")))
+}
+
+/// The request's stream; a new one if the last has been closed.
+pub fn get() -> PhpResult<Zval> {
+    follow_fork();
+    let stream = match STREAM.take().filter(SocketStream::is_open) {
+        Some(stream) => stream,
+        None => SocketStream::new(socket()?)?,
+    };
+    let resource = stream.resource().shallow_clone();
+    STREAM.set(Some(stream));
+    Ok(resource)
+}
+
+/// An inherited stream would tell of the parent's events, so it gets a socket of the child's.
+pub fn follow_fork() {
+    STREAM.with_borrow(|stream| {
+        if let Some(stream) = stream.as_ref().filter(|_| GENERATION.get() != client::generation()) {
+            socket().map(|socket| stream.replace(&socket)).unwrap_or_else(|error| log::error!("{error}"));
+        }
+    });
+}
+
+/// Whether the program has the stream, and so runs callbacks itself.
+pub fn is_in_use() -> bool {
+    STREAM.with_borrow(|stream| stream.as_ref().is_some_and(SocketStream::is_in_use))
+}
+
+pub fn close() {
+    if STREAM.take().is_some() {
+        inbox::reset();
+    }
+}

@@ -1,0 +1,112 @@
+//! The module's life: start-up, the end of each request, and shutdown.
+
+use super::engine::hooks::{self, Module};
+use super::engine::{Method, method, save_handler, services};
+use super::{delivery, event_stream, exceptions, logging, recipes, session_handler, settings, signals, zookeeper};
+use crate::client;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+/// False if the PECL extension is loaded, and has the class names.
+static ACTIVE: AtomicBool = AtomicBool::new(false);
+
+/// What PHP looks for in an extension.
+#[unsafe(no_mangle)]
+extern "C" fn get_module() -> *mut ext_php_rs::zend::ModuleEntry {
+    hooks::module_entry::<ZkRs>()
+}
+
+struct ZkRs;
+
+impl Module for ZkRs {
+    const NAME: &str = "zk_rs";
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    fn functions() -> Vec<Method> {
+        vec![
+            #[cfg(feature = "test-panic")]
+            method!("zk_rs_panic(string $where): void", super::panic_on_demand::panic),
+        ]
+    }
+
+    fn info() -> Vec<(String, String)> {
+        let support =
+            if ACTIVE.load(Relaxed) { "enabled" } else { "disabled, since the PECL zookeeper extension is loaded" };
+        let sessions = client::statistics();
+        let mut rows = vec![
+            ("zk_rs support".into(), support.into()),
+            ("Version".into(), Self::VERSION.into()),
+            ("Sessions".into(), sessions.len().to_string()),
+        ];
+        rows.extend(sessions.iter().map(|it| {
+            let server = it.server.as_deref().unwrap_or("no server");
+            let facts = format!(
+                "{:?}, {server} of {}, {} watches, {} ephemeral nodes",
+                it.state, it.servers, it.watches, it.ephemerals
+            );
+            (format!("Session {}", it.session), facts)
+        }));
+        rows
+    }
+
+    fn start(module_number: i32) {
+        ACTIVE.store(!hooks::has_module(Pecl::NAME), Relaxed);
+        if !ACTIVE.load(Relaxed) {
+            let text = "zk_rs is switched off, because the PECL zookeeper extension, which it replaces, is loaded too; \
+                        remove extension=zookeeper from the configuration";
+            return drop(services::warn_plainly(text));
+        }
+        logging::start();
+        settings::register(module_number);
+        exceptions::register();
+        zookeeper::register();
+        recipes::register();
+        delivery::start();
+        save_handler::register::<session_handler::Handler>();
+        hooks::add_module::<Pecl>();
+    }
+
+    fn stop() {
+        client::shut_down();
+        signals::forget_pcntl();
+    }
+
+    fn begin_request() {
+        if ACTIVE.load(Relaxed) {
+            signals::follow_pcntl();
+            zookeeper::begin_request();
+            logging::flush();
+        }
+    }
+
+    fn wind_down_request() {
+        zookeeper::wind_down_request();
+        event_stream::close();
+        signals::restore_handlers();
+    }
+
+    fn end_request() {
+        session_handler::end_request();
+        if zookeeper::end_request() {
+            client::end_request();
+            client::inbox::reset();
+        }
+        delivery::end_request();
+        logging::end_request();
+    }
+}
+
+/// Libraries ask for `ext-zookeeper`, so the extension also goes by PECL's name, and the version of its API.
+struct Pecl;
+
+impl Module for Pecl {
+    const NAME: &str = "zookeeper";
+    const VERSION: &str = "1.3.0";
+
+    fn functions() -> Vec<Method> {
+        vec![method!("zookeeper_dispatch()", |_| delivery::dispatch().map(drop))]
+    }
+
+    fn info() -> Vec<(String, String)> {
+        vec![("zookeeper support".into(), "enabled".into()), ("Provided by".into(), format!("zk_rs {}", ZkRs::VERSION))]
+    }
+}

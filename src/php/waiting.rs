@@ -1,0 +1,68 @@
+//! Open-ended waits, during which callbacks run and which a signal ends.
+
+use super::engine::PhpResult;
+use super::signals::Tally;
+use super::{delivery, logging};
+use crate::client::{self, inbox};
+use crate::proto::{Code, Error, Result};
+use crate::session::{Handle, Wait};
+use std::pin::pin;
+use std::time::Duration;
+
+/// An interrupted wait must end within 100 ms. If its node takes longer to go, the keeper sees to it.
+const WITHDRAWAL_LIMIT: Duration = Duration::from_millis(50);
+
+/// Runs a recipe's call that may have to wait for other processes.
+pub fn recipe<T>(
+    handle: &Handle,
+    path: &str,
+    timeout: Option<Duration>,
+    call: impl AsyncFnOnce(&Wait) -> Result<T>,
+) -> PhpResult<T> {
+    let wait = Wait::new(client::now(), timeout);
+    // A call that will not wait is an ordinary one, and those finish first.
+    if timeout == Some(Duration::ZERO) {
+        return Ok(client::block_on(call(&wait))?);
+    }
+    let abandoned = {
+        let mut future = pin!(call(&wait));
+        let (mut seen, may_dispatch) = (Tally::at_start()?, delivery::running().is_none());
+        loop {
+            let has_work = || Tally::now() != seen || (may_dispatch && inbox::waiting() > 0);
+            let pause =
+                || Tally::now().others != seen.others || logging::has_lines() || (wait.is_parked() && has_work());
+            if let Some(result) = client::drive(future.as_mut(), None, pause) {
+                return Ok(result?);
+            }
+            logging::flush();
+            if wait.is_parked() && Tally::now().others == seen.others {
+                seen.children = Tally::now().children;
+                if let Err(abort) = delivery::run_signal_handlers().and_then(|()| delivery::dispatch()) {
+                    break abort;
+                }
+            }
+            if Tally::now().others != seen.others {
+                break Error::new(Code::INTERRUPTED).at(handle.shown(path)).because("a signal ended the wait").into();
+            }
+        }
+    };
+    client::block_on(handle.tidy(WITHDRAWAL_LIMIT));
+    Err(abandoned)
+}
+
+/// `ZooKeeper::wait()`: sleeps until there are events, runs them, and gives their number.
+pub fn for_events(timeout: Option<Duration>) -> PhpResult<usize> {
+    if delivery::running().is_some() {
+        return Ok(0);
+    }
+    let (seen, until) = (Tally::at_start()?, timeout.map(|timeout| client::now() + timeout));
+    loop {
+        let pause = || inbox::waiting() > 0 || Tally::now() != seen || logging::has_lines();
+        client::drive(pin!(std::future::pending::<()>()), until, pause);
+        logging::flush();
+        let count = delivery::dispatch()?;
+        if count > 0 || Tally::now() != seen || until.is_some_and(|until| until <= client::now()) {
+            return Ok(count);
+        }
+    }
+}

@@ -1,0 +1,286 @@
+//! What a `ZooKeeper` object holds, and the request's list of them.
+
+use crate::client::{self, Client, Config};
+use crate::php::callbacks::{Callbacks, Subject};
+use crate::php::engine::{Array, Callable, Instance, Native, PhpResult, Zval};
+use crate::php::{delivery, event_stream};
+use crate::proto::{Code, Credential, Error, Path, Result};
+use crate::session::{Handle, Owner, OwnerId, Role, State, Token};
+use ext_php_rs::types::ZendObject;
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+thread_local! {
+    /// The open objects, for events to find. Each removes itself when it is closed or freed.
+    static OPEN: RefCell<BTreeMap<OwnerId, *mut ZendObject>> = const { RefCell::new(BTreeMap::new()) };
+    /// Objects that a recipe keeps alive.
+    static PINNED: RefCell<BTreeMap<OwnerId, Instance<ZooKeeper>>> = const { RefCell::new(BTreeMap::new()) };
+    static USED: Cell<bool> = const { Cell::new(false) };
+    /// The engine is taking the request apart. What objects have stays until all PHP code has run.
+    static WINDING_DOWN: Cell<bool> = const { Cell::new(false) };
+}
+
+pub fn begin_request() {
+    WINDING_DOWN.set(false);
+}
+
+pub fn wind_down_request() {
+    WINDING_DOWN.set(true);
+    OPEN.take();
+    PINNED.take();
+}
+
+/// Returns whether the request has used a session.
+pub fn end_request() -> bool {
+    USED.take()
+}
+
+/// Joins a session until the client is closed, or else until the request ends.
+pub fn open_client(config: Config, timeout: Duration, owner: &Arc<Owner>) -> Result<Client> {
+    USED.set(true);
+    Client::open(config, timeout, owner)
+}
+
+pub struct ZooKeeper {
+    owner: Arc<Owner>,
+    client: RefCell<Option<Client>>,
+    /// The client's, shared with each call since a callback can close the object under it.
+    handle: RefCell<Option<Rc<Handle>>>,
+    callbacks: RefCell<Callbacks>,
+    /// Rises when all that the object had is gone: at a close, and in a forked child.
+    life: Cell<u64>,
+    fork_generation: Cell<u64>,
+    /// The path of the last call if that was a `get`: in the program's main flow, and in what interrupts it.
+    last_get: [Cell<Option<Path>>; 2],
+}
+
+impl Default for ZooKeeper {
+    fn default() -> Self {
+        Self {
+            owner: Owner::new(),
+            client: RefCell::default(),
+            handle: RefCell::default(),
+            callbacks: RefCell::default(),
+            life: Cell::new(0),
+            fork_generation: Cell::new(client::generation()),
+            last_get: Default::default(),
+        }
+    }
+}
+
+impl Native for ZooKeeper {
+    fn visit(&self, visit: &mut dyn FnMut(&Zval)) {
+        // Unseen references only keep a cycle for a later collection.
+        if let Ok(callbacks) = self.callbacks.try_borrow() {
+            callbacks.visit(visit);
+        }
+    }
+
+    fn describe(&self) -> Option<Zval> {
+        let facts = Array::new(8).with("version", env!("CARGO_PKG_VERSION"));
+        let Ok(handle) = self.handle() else { return Some(facts.with("state", "closed").done()) };
+        let session = client::with_sessions(|| handle.session.lock().statistics());
+        let state = format!("{:?}", session.state).to_lowercase();
+        Some(facts.with("state", state).with("chroot", &*handle.terms.chroot.top()).with("session", session).done())
+    }
+}
+
+impl Drop for ZooKeeper {
+    fn drop(&mut self) {
+        if !WINDING_DOWN.get() {
+            self.disconnect(true);
+        }
+    }
+}
+
+impl Instance<ZooKeeper> {
+    pub fn connect(&self, config: Config, timeout: Duration, watcher: Option<Callable>) -> Result<()> {
+        self.close(true);
+        self.owner.acknowledge_losses();
+        self.owner.listen(watcher.is_some());
+        let client = open_client(config, timeout, &self.owner)?;
+        self.fork_generation.set(client::generation());
+        self.handle.replace(Some(Rc::new(client.handle().clone())));
+        self.client.replace(Some(client));
+        if !WINDING_DOWN.get() {
+            OPEN.with_borrow_mut(|open| open.insert(self.owner.id(), self.as_raw()));
+        }
+        watcher.into_iter().for_each(|watcher| self.store_callback(self.owner.id().session_token(), watcher, None));
+        Ok(())
+    }
+
+    pub fn close(&self, keep_session: bool) {
+        self.disconnect(keep_session);
+        self.update_pin();
+        self.callbacks.take();
+    }
+
+    /// Keeps the object alive for as long as a recipe has something through it, so that a lock is
+    /// not released by going out of scope.
+    pub fn update_pin(&self) {
+        let id = self.owner.id();
+        let is_engaged = |handle: &Handle| {
+            let of_recipe = |(_, role, _): (Token, Role, &Path)| matches!(role, Role::Place | Role::Presence);
+            handle.session.has_tasks_of(id) || handle.session.lock().nodes_of(id).any(of_recipe)
+        };
+        let engaged = !WINDING_DOWN.get() && self.client.borrow().iter().flat_map(Client::handles).any(is_engaged);
+        PINNED.with_borrow_mut(|pinned| if engaged { pinned.insert(id, self.clone()) } else { pinned.remove(&id) });
+    }
+}
+
+impl ZooKeeper {
+    /// The open object that `owner` names.
+    pub fn find(owner: OwnerId) -> Option<Instance<Self>> {
+        let object = OPEN.with_borrow(|open| open.get(&owner).copied())?;
+        // SAFETY: an object leaves the list before it is freed.
+        unsafe { Instance::from_raw(object) }
+    }
+
+    #[cfg(feature = "test-panic")]
+    pub fn any() -> Option<Instance<Self>> {
+        Self::find(OPEN.with_borrow(|open| open.keys().next().copied())?)
+    }
+
+    fn disconnect(&self, keep_session: bool) {
+        self.handle.take();
+        if let Some(client) = self.client.take() {
+            OPEN.with_borrow_mut(|open| open.remove(&self.owner.id()));
+            self.life.set(self.life.get() + 1);
+            client.close(keep_session);
+        }
+    }
+
+    /// Names the stretch of the object's life in which its present nodes, locks and watches were made.
+    pub fn life(&self) -> u64 {
+        if self.fork_generation.replace(client::generation()) != client::generation() {
+            self.life.set(self.life.get() + 1);
+            event_stream::follow_fork();
+            let token = self.owner.id().session_token();
+            let (watcher, _parents) = (self.callback(token), self.callbacks.take());
+            self.owner.listen(watcher.is_some());
+            watcher.into_iter().for_each(|watcher| self.store_callback(token, watcher, None));
+            // Entering makes the sessions let go of what is the parent's.
+            client::with_sessions(|| ());
+        }
+        self.life.get()
+    }
+
+    /// What calls are made on.
+    pub fn handle(&self) -> Result<Rc<Handle>> {
+        self.life();
+        self.handle.borrow().clone().ok_or(Error::new(Code::NOT_OPEN))
+    }
+
+    /// The same for a call that reads or writes nodes, which comes between a `get` and a later create.
+    pub fn begin_call(&self) -> Result<Rc<Handle>> {
+        self.take_last_get();
+        self.handle()
+    }
+
+    pub fn note_get(&self, path: &Path) {
+        self.last_get[usize::from(delivery::is_aside())].set(Some(path.clone()));
+    }
+
+    pub fn take_last_get(&self) -> Option<Path> {
+        self.last_get[usize::from(delivery::is_aside())].take()
+    }
+
+    pub fn state(&self) -> Result<State> {
+        let handle = self.handle()?;
+        Ok(client::with_sessions(|| {
+            let mut machine = handle.session.lock();
+            machine.wake();
+            machine.state()
+        }))
+    }
+
+    pub fn add_credential(&self, credential: Credential, completion: Option<Callable>) -> Result<()> {
+        self.handle()?;
+        let verdict = completion.map(|completion| self.add_callback(completion));
+        let mut client = self.client.borrow_mut();
+        let client = client.as_mut().ok_or(Error::new(Code::NOT_OPEN))?;
+        client.add_credential(credential, verdict)?;
+        self.handle.replace(Some(Rc::new(client.handle().clone())));
+        Ok(())
+    }
+
+    /// The program is deleting `path`.
+    pub fn note_delete(&self, path: &Path) {
+        self.client.borrow().iter().for_each(|client| client.give_up_elsewhere(path));
+    }
+
+    pub fn set_watcher(&self, watcher: Callable) -> Result<()> {
+        let handle = self.handle()?;
+        let token = self.owner.id().session_token();
+        if self.callback(token).is_none() {
+            self.owner.listen(true);
+            client::with_sessions(|| handle.session.lock().admit(&self.owner));
+        }
+        self.store_callback(token, watcher, None);
+        Ok(())
+    }
+
+    pub fn callback(&self, token: Token) -> Option<Callable> {
+        self.callbacks.borrow().get(token)
+    }
+
+    /// Keeps a callback until it is forgotten or the object is closed.
+    pub fn add_callback(&self, callback: Callable) -> Token {
+        let token = self.owner.new_token();
+        self.store_callback(token, callback, None);
+        token
+    }
+
+    pub fn store_callback(&self, token: Token, callback: Callable, subject: Option<Subject>) {
+        let _replaced = self.callbacks.borrow_mut().insert(token, callback, subject);
+    }
+
+    pub fn forget_callback(&self, token: Token) {
+        let _removed = self.callbacks.borrow_mut().remove(token);
+    }
+
+    /// The token for a watch: that of the one which it replaces, or a new one.
+    pub fn watch_token(&self, subject: &Subject, callback: &Callable) -> PhpResult<Token> {
+        let earlier = self.callbacks.borrow().watching(subject);
+        if let Some((token, _)) = earlier.iter().find(|(token, _)| delivery::running() == Some(*token)) {
+            return Ok(*token);
+        }
+        for (token, other) in &earlier {
+            if other.is_same(callback)? {
+                return Ok(*token);
+            }
+        }
+        Ok(self.owner.new_token())
+    }
+
+    /// The watch `token` is on the current session now, so one on an earlier session would be its double.
+    pub fn unwatch_elsewhere(&self, token: Token) {
+        self.client.borrow().iter().for_each(|client| client.unsubscribe_elsewhere(token));
+    }
+
+    /// Ends the watches on `subject`: all, or those with the same callback.
+    pub fn unwatch(&self, subject: &Subject, callback: Option<&Callable>) -> PhpResult<()> {
+        let (handle, watches) = (self.handle()?, self.callbacks.borrow().watching(subject));
+        for (token, other) in watches {
+            if callback.map_or(Ok(true), |callback| other.is_same(callback))? {
+                client::with_sessions(|| handle.session.lock().unsubscribe(token));
+                self.unwatch_elsewhere(token);
+                self.forget_callback(token);
+            }
+        }
+        Ok(())
+    }
+
+    /// A watch on a place in a queue ends with the node.
+    pub fn forget_watch_if_ended(&self, token: Token) {
+        let is_there = |handle: &Handle| handle.session.lock().is_subscribed(token);
+        if self.callbacks.borrow().is_watch(token)
+            && !self.client.borrow().iter().flat_map(Client::handles).any(is_there)
+        {
+            self.forget_callback(token);
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! `ZooKeeper`'s methods that read and watch.
+
+use super::ZooKeeper;
+use crate::client::block_on;
+use crate::php::convert::OrFalse;
+use crate::php::engine::{Array, Binary, Call, Callable, PhpResult, ToPhp, Zval, items, list, protect};
+use crate::proto::{Code, Error, Names, Node, Path, Request, Result, Stat, WatchKind};
+use crate::session::{Handle, Subscription};
+use bytes::Bytes;
+use std::rc::Rc;
+
+/// The handle for a call, and the server's path for its first argument.
+pub fn target(call: &Call) -> PhpResult<(Rc<Handle>, Path)> {
+    let path = call.string(0)?;
+    let handle = call.this::<ZooKeeper>()?.begin_call()?;
+    let path = handle.resolve(path)?;
+    Ok((handle, path))
+}
+
+/// Runs a read that leaves a watch if there is a callback. A read that fails leaves none.
+fn watching<T>(
+    zk: &ZooKeeper,
+    path: &Path,
+    kind: WatchKind,
+    callback: Option<Callable>,
+    read: impl AsyncFnOnce(Option<Subscription>) -> Result<T>,
+) -> PhpResult<T> {
+    let Some(callback) = callback else { return Ok(block_on(read(None))?) };
+    let subject = (path.clone(), kind);
+    let token = zk.watch_token(&subject, &callback)?;
+    let result = block_on(read(Some(Subscription::callback(token))))?;
+    zk.unwatch_elsewhere(token);
+    zk.store_callback(token, callback, Some(subject));
+    Ok(result)
+}
+
+/// A node that must be there.
+pub fn node(zk: &ZooKeeper, handle: &Handle, path: &Path, callback: Option<Callable>) -> PhpResult<Node> {
+    let read =
+        async |subscription| handle.get(path, subscription).await?.ok_or_else(|| handle.error(Code::NONODE, path));
+    watching(zk, path, WatchKind::Data, callback, read)
+}
+
+pub fn get(call: &Call) -> PhpResult<Option<Binary<Bytes>>> {
+    let (_, callback, max_size) = (call.string(0)?, call.nullable_callable(1)?, call.int(3)?.unwrap_or(0));
+    let (zk, (handle, path)) = (call.this::<ZooKeeper>()?, target(call)?);
+    zk.note_get(&path);
+    let Node { mut data, stat } = node(&zk, &handle, &path, callback)?;
+    if let (Some(data), Ok(limit @ 1..)) = (&mut data, usize::try_from(max_size)) {
+        data.truncate(limit);
+    }
+    call.assign(2, stat)?;
+    Ok(data.map(Binary))
+}
+
+pub fn exists(call: &Call) -> PhpResult<OrFalse<Stat>> {
+    let (_, callback) = (call.string(0)?, call.nullable_callable(1)?);
+    let (handle, path) = target(call)?;
+    let read = async |subscription| handle.exists(&path, subscription).await;
+    watching(&*call.this()?, &path, WatchKind::Data, callback, read).map(OrFalse)
+}
+
+pub fn get_children(call: &Call) -> PhpResult<Names> {
+    let (_, callback) = (call.string(0)?, call.nullable_callable(1)?);
+    let (handle, path) = target(call)?;
+    let read = async |subscription| {
+        handle.children(&path, subscription).await?.ok_or_else(|| handle.error(Code::NONODE, &path))
+    };
+    watching(&*call.this()?, &path, WatchKind::Children, callback, read)
+}
+
+pub fn unwatch(call: &Call) -> PhpResult<()> {
+    let (zk, path, callback) = (call.this::<ZooKeeper>()?, call.string(0)?, call.nullable_callable(1)?);
+    let path = zk.handle()?.resolve(path)?;
+    [WatchKind::Data, WatchKind::Children]
+        .into_iter()
+        .try_for_each(|kind| zk.unwatch(&(path.clone(), kind), callback.as_ref()))
+}
+
+pub fn get_acl(call: &Call) -> PhpResult<Zval> {
+    let (handle, path) = target(call)?;
+    let (acl, stat) = block_on(handle.acl(&path))?;
+    protect(|| list([&stat as &dyn ToPhp, &acl].into_iter()))
+}
+
+pub fn get_many(call: &Call) -> PhpResult<Zval> {
+    let given = call.array(0)?;
+    let handle = call.this::<ZooKeeper>()?.begin_call()?;
+    let resolve = |(index, (_, path)): (usize, (Zval, &Zval))| {
+        let path = path
+            .zend_str()
+            .ok_or_else(|| Error::bad_argument(format!("element {index} of the paths is not a string")))?;
+        handle.resolve(path.as_bytes())
+    };
+    let paths: Vec<_> = given.into_iter().flat_map(items).enumerate().map(resolve).collect::<Result<_>>()?;
+    let nodes = block_on(handle.get_many(&paths))?;
+    let add = |array: Array, (path, node): (&Path, &Option<Node>)| {
+        array.with(handle.shown(path), OrFalse(node.as_ref().map(|node| node.data.as_ref().map(Binary))))
+    };
+    protect(|| paths.iter().zip(&nodes).fold(Array::new(paths.len()), add).done())
+}
+
+pub fn get_ephemerals(call: &Call) -> PhpResult<Vec<String>> {
+    let prefix = call.any(0).map_or(Ok(&b"/"[..]), |_| call.string(0))?;
+    let handle = call.this::<ZooKeeper>()?.begin_call()?;
+    let mut paths = block_on(handle.ephemerals(&handle.terms.chroot.resolve_prefix(prefix)?))?;
+    paths.sort_unstable();
+    Ok(paths.iter().map(|path| handle.shown(path).to_owned()).collect())
+}
+
+pub fn count_descendants(call: &Call) -> PhpResult<i32> {
+    let (handle, path) = target(call)?;
+    Ok(block_on(handle.count_descendants(&path))?)
+}
+
+pub fn sync(call: &Call) -> PhpResult<()> {
+    let (handle, path) = target(call)?;
+    block_on(handle.read(Request::Sync { path: &path }, Some(&path)))?;
+    Ok(())
+}
+
+pub fn who_am_i(call: &Call) -> PhpResult<Zval> {
+    let handle = call.this::<ZooKeeper>()?.handle()?;
+    let identities = block_on(handle.who_am_i())?;
+    protect(|| list(identities.iter().map(|(scheme, id)| Array::new(2).with("scheme", scheme).with("id", id).done())))
+}

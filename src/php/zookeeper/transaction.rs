@@ -1,0 +1,100 @@
+//! `ZooKeeper\Transaction`.
+
+use super::{ZooKeeper, writes};
+use crate::client::block_on;
+use crate::php::engine::{Call, Class, ClassId, Instance, Native, PhpResult, ToPhp, Zval, list, method, protect};
+use crate::proto::{Code, Error, Path, Situation};
+use crate::recipes::Lock;
+use crate::session::{Change, Manner, Step, Written};
+use once_cell::unsync::OnceCell;
+use std::cell::RefCell;
+
+static CLASS: ClassId = ClassId::new();
+
+struct Origin {
+    zk: Instance<ZooKeeper>,
+    /// A lock's node, without which nothing is written, and the object's life in which it was had.
+    guard: Option<(Path, u64)>,
+}
+
+#[derive(Default)]
+pub struct Transaction {
+    origin: OnceCell<Origin>,
+    steps: RefCell<Vec<Step<'static>>>,
+}
+
+impl Native for Transaction {
+    fn visit(&self, visit: &mut dyn FnMut(&Zval)) {
+        self.origin.get().into_iter().for_each(|origin| visit(origin.zk.value()));
+    }
+}
+
+impl Transaction {
+    pub fn begin(zk: Instance<ZooKeeper>, guard: Option<Path>) -> PhpResult<Instance<Self>> {
+        zk.handle()?;
+        let transaction = Instance::<Self>::new(&CLASS)?;
+        transaction.origin.get_or_init(|| Origin { guard: guard.map(|node| (node, zk.life())), zk });
+        Ok(transaction)
+    }
+
+    fn origin(&self) -> Result<&Origin, Error> {
+        let cause = "get a transaction from ZooKeeper::transaction() or Lock::transaction()";
+        self.origin.get().ok_or_else(|| Error::new(Code::INVALIDSTATE).because(cause))
+    }
+}
+
+fn add<'a>(call: &'a Call, step: impl FnOnce(&ZooKeeper) -> PhpResult<Step<'a>>) -> PhpResult<Instance<Transaction>> {
+    let this = call.this::<Transaction>()?;
+    let step = step(&this.origin()?.zk)?.into_owned();
+    this.steps.borrow_mut().push(step);
+    Ok(this)
+}
+
+/// A failed transaction keeps its steps, so it can be committed again. One that succeeds is empty.
+fn commit(call: &Call) -> PhpResult<Zval> {
+    let this = call.this::<Transaction>()?;
+    let Origin { zk, guard } = this.origin()?;
+    let handle = zk.begin_call()?;
+    let results: Vec<_> = {
+        let mut steps = this.steps.borrow_mut();
+        steps
+            .iter()
+            .filter(|step| matches!(step.change, Change::Delete { .. }))
+            .for_each(|step| zk.note_delete(&step.path));
+        let written = match guard {
+            Some((node, life)) if *life == zk.life() => block_on(Lock::commit(&handle, node, &steps, Manner::Once)),
+            Some(_) => {
+                let cause = "the lock ended with a close or belongs to the parent process, so nothing was written";
+                Err(Error::new(Code::SESSIONEXPIRED).because(cause).during(Situation::LockLost).into())
+            }
+            None if steps.is_empty() => Ok(Vec::new()),
+            None => block_on(handle.commit(&steps, Manner::Once)),
+        };
+        let result = |(step, written): (Step, Written)| {
+            matches!(step.change, Change::Create { .. }).then(|| writes::adopt(&handle, written))
+        };
+        let written = written.map_err(Error::from)?;
+        steps.drain(..).zip(written).map(result).collect()
+    };
+    protect(|| list(results.iter().map(|path| path.as_ref().map_or_else(|| true.to_php(), String::to_php))))
+}
+
+pub fn register() {
+    let methods = [
+        method!(
+            "create(string $path, ?string $value, ?array $acl = null, int $flags = 0): ZooKeeper\\Transaction",
+            |call| { add(call, |zk| writes::create_step(call, zk, None, 2)) }
+        ),
+        method!("set(string $path, ?string $value, int $version = -1): ZooKeeper\\Transaction", |call| {
+            add(call, |zk| writes::set_step(call, zk))
+        }),
+        method!("delete(string $path, int $version = -1): ZooKeeper\\Transaction", |call| {
+            add(call, |zk| writes::versioned_step(call, zk, |version| Change::Delete { version }))
+        }),
+        method!("check(string $path, int $version = -1): ZooKeeper\\Transaction", |call| {
+            add(call, |zk| writes::versioned_step(call, zk, |version| Change::Check { version }))
+        }),
+        method!("commit(): array", commit),
+    ];
+    Class::register(&CLASS, "ZooKeeper\\Transaction", None, &methods, false).holding::<Transaction>().sealed();
+}
