@@ -85,6 +85,12 @@ class ZooKeeper
     public const CLOSING = -116;
     public const NOTHING = -117;
     public const SESSIONMOVED = -118;
+    public const NOTREADONLY = -119;
+    public const EPHEMERALONLOCALSESSION = -120;
+    public const RECONFIGDISABLED = -123;
+    public const AUTHREQUIRED = -124;
+    public const QUOTAEXCEEDED = -125;
+    public const THROTTLEDOP = -127;
 
     /**
      * Connects in the background, unless the host is empty.
@@ -134,7 +140,7 @@ class ZooKeeper
      * @param int $flags EPHEMERAL, SEQUENCE, CONTAINER, PRESENCE
      * @return string The real path, with its number if the node is sequential.
      */
-    public function create($path, $value = null, ?array $acl = null, $flags = 0)
+    public function create($path, $value, ?array $acl = null, $flags = 0)
     {
     }
 
@@ -183,7 +189,7 @@ class ZooKeeper
      * @param-out Stat $stat_info
      * @return true
      */
-    public function set($path, $value = null, $version = -1, &$stat_info = null)
+    public function set($path, $value, $version = -1, &$stat_info = null)
     {
     }
 

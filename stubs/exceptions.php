@@ -7,12 +7,20 @@ declare(strict_types=1);
 /** Any failure. getCode() is one of ZooKeeper's codes, and the message names the path or cause. */
 class ZookeeperException extends Exception
 {
-    /** The path that the failed call was about. */
+    /**
+     * The path that the failed call was about.
+     *
+     * @tentative-return-type
+     */
     public function getPath(): ?string
     {
     }
 
-    /** True if a write was sent and its reply lost, so that it may or may not have happened. */
+    /**
+     * True if a write was sent and its reply lost, so that it may or may not have happened.
+     *
+     * @tentative-return-type
+     */
     public function isOutcomeUnknown(): bool
     {
     }

@@ -24,11 +24,13 @@ final class FpmWorkerTest extends TestCase
         });
         say($turn + ['pid' => getmypid(), 'session' => $zk->getSessionId(), 'fds' => scandir('/proc/self/fd')]);
         PHP;
+    /** OPcache stops opening the script once it has cached it. */
+    private const STEADY_DESCRIPTORS = ['opcache.enable' => 0];
 
     public function testFiftyRequestsShareOneSessionAndTheSameDescriptors(): void
     {
         $proxy = $this->proxy();
-        $pool = $this->fpm(1, ['host' => $proxy->address]);
+        $pool = $this->fpm(1, ['host' => $proxy->address], ini: self::STEADY_DESCRIPTORS);
 
         $pages = self::json($pool->requestMany(self::LOCK_PAGE, 50));
 
@@ -40,7 +42,7 @@ final class FpmWorkerTest extends TestCase
     public function testTwoThousandLockRequestsToFourWorkersTakeTurnsOnFourSessions(): void
     {
         $this->useOwnServer();
-        $pool = $this->fpm(4);
+        $pool = $this->fpm(4, ini: self::STEADY_DESCRIPTORS);
 
         $pages = self::json($pool->requestMany(self::LOCK_PAGE, 2000, concurrency: 8));
 

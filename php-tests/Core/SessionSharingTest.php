@@ -150,8 +150,6 @@ final class SessionSharingTest extends TestCase
         $proxy = $this->proxy();
         [$zk] = array_map(fn () => $this->connect($proxy->address, null, 12_000, ['persistent' => 1]), [1, 2]);
         $stats = static fn (): array => array_column(ZooKeeper::stats(), null, 'servers')[$proxy->address];
-        $zk->getSessionId();
-        $before = $stats();
         $zk->create("$this->root/ephemeral", '', null, ZooKeeper::EPHEMERAL);
         $zk->exists("$this->root/a", new EventLog());
         $zk->getChildren($this->root, new EventLog());
@@ -163,7 +161,7 @@ final class SessionSharingTest extends TestCase
             'session_id' => $proxy->sessions()[0],
             'timeout' => 12_000,
             'objects' => 2,
-            'requests' => $before['requests'] + 3,
+            'requests' => $proxy->requests(),
             'reconnects' => 0,
             'expiries' => 0,
             'watches' => 2,
