@@ -332,7 +332,10 @@ impl Handle {
         }
         for step in steps {
             let harmless = match step.change {
-                Change::Check { .. } => continue,
+                Change::Check { .. } => match self.owner.standing().bans.get(&step.path) {
+                    Some(ban @ Ban::InheritedLock) => return Err(self.banned(&step.path, *ban)),
+                    _ => continue,
+                },
                 Change::Create { .. } => step.creates_ephemeral(),
                 Change::Set { .. } | Change::SetAcl { .. } | Change::Delete { .. } => {
                     if let Some(ban) = self.owner.standing().bans.get(&step.path) {

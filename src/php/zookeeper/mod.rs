@@ -57,10 +57,7 @@ pub fn register() {
             "__construct(#[secret] $host = '', $watcher_cb = null, $recv_timeout = null, #[secret] array $options = [])",
             connection::construct
         ),
-        method!(
-            "connect(#[secret] $host, $watcher_cb = null, $recv_timeout = null, #[secret] array $options = [])",
-            connection::connect
-        ),
+        method!("connect(#[secret] $host, $watcher_cb = null, $recv_timeout = null)", connection::connect),
         // Not nullable, as in PECL, so that an override with `array $acl = []` still loads. Null is taken.
         method!("create($path, $value, array $acl = null, $flags = 0)", writes::create),
         method!("delete($path, $version = -1)", writes::delete),
