@@ -1,0 +1,102 @@
+<?php
+
+declare(strict_types=1);
+
+namespace ZkRs\Tests\Protocol;
+
+use ZkRs\Tests\Harness\Opcode;
+use ZkRs\Tests\Harness\TestCase;
+use ZooKeeper;
+use ZookeeperAuthenticationException;
+use ZookeeperException;
+
+/** getMany() reads any number of nodes, of any size, in few round trips. */
+final class BatchReadTest extends TestCase
+{
+    public function testEachPathGetsItsValueInTheOrderAsked(): void
+    {
+        $zk = $this->connect($this->server->address . $this->root);
+        $stored = ['/text' => "a\0\xff", '/empty' => '', '/null' => null];
+        foreach ($stored as $path => $value) {
+            $this->observer->create($this->root . $path, $value);
+        }
+
+        $values = $zk->getMany(['key' => '/missing', '/text', '/empty', '/null', '/text']);
+
+        self::assertSame(['/missing' => false] + $stored, $values);
+        self::assertSame([], $zk->getMany([]));
+    }
+
+    public function testHundredPathsCostOneRoundTrip(): void
+    {
+        $proxy = $this->proxy();
+        $zk = $this->connect($proxy->address . $this->root);
+        $zk->getSessionId();
+        $proxy->delay(0.05);
+
+        self::assertCount(100, $zk->getMany(array_map(static fn (int $n): string => "/$n", range(1, 100))));
+
+        self::assertSame(1, $proxy->roundTrips());
+        self::assertSame($proxy->requests(), $proxy->requests(Opcode::MULTI_READ));
+    }
+
+    public function testPathsThatFillSeveralPacketsAreSplit(): void
+    {
+        $zk = $this->connect($this->server->address . $this->root);
+        $paths = array_map(static fn (int $n): string => str_pad("/$n", $n % 100 ? 200 : 50_000, '-'), range(0, 4999));
+        $this->observer->create($this->root . $paths[4900], 'found');
+
+        $values = $zk->getMany($paths);
+
+        self::assertTrue(array_keys($values) === $paths);
+        self::assertSame([$paths[4900] => 'found'], array_filter($values));
+    }
+
+    public function testValuesBeyondTheLargestReplyArriveWithoutAReconnect(): void
+    {
+        $zk = $this->connect($this->server->address . $this->root, timeoutMs: 30_000);
+        $this->afterwards(fn () => $this->observer->deleteRecursive($this->root));
+        $digests = [];
+        foreach (range(1, 70) as $n) {
+            $value = str_repeat(chr($n), 1_000_000);
+            $digests[$zk->create("/$n", $value)] = crc32($value);
+        }
+
+        self::assertSame($digests, array_map('crc32', $zk->getMany(array_keys($digests))));
+        self::assertSame(0, array_column(ZooKeeper::stats(), 'reconnects', 'session_id')[$zk->getSessionId()]);
+    }
+
+    public function testLostReplyIsAskedForAgain(): void
+    {
+        $proxy = $this->proxy();
+        $zk = $this->connect($proxy->address . $this->root);
+        $this->observer->create("$this->root/1", 'first');
+        $this->observer->create("$this->root/300", 'last');
+        $proxy->dropReply(Opcode::MULTI_READ, '/200');
+
+        $values = $zk->getMany(array_map(static fn (int $n): string => "/$n", range(1, 300)));
+
+        self::assertSame([300, 1], [count($values), $proxy->faults()]);
+        self::assertSame(['/1' => 'first', '/300' => 'last'], array_filter($values));
+    }
+
+    public function testUnreadableNodeIsNotPassedOffAsMissing(): void
+    {
+        $zk = $this->connect($this->server->address . $this->root);
+        $this->observer->create("$this->root/closed", acl: [['perms' => 16, 'scheme' => 'world', 'id' => 'anyone']]);
+
+        $error = self::thrown(ZookeeperAuthenticationException::class, static fn () => $zk->getMany(['/', '/closed']));
+
+        self::assertSame('/closed', $error->getPath());
+    }
+
+    public function testEntryThatIsNoPathThrows(): void
+    {
+        $zk = $this->connect();
+
+        foreach (['relative', ['/nested'], null] as $entry) {
+            $error = self::thrown(ZookeeperException::class, static fn () => $zk->getMany(['/', $entry]));
+            self::assertSame(ZooKeeper::BADARGUMENTS, $error->getCode());
+        }
+    }
+}
