@@ -178,7 +178,8 @@ impl LockQueue {
         }
     }
 
-    /// Waits until nothing ahead of `place` blocks it.
+    /// Waits until nothing ahead of `place` blocks it. The turn always comes from a listing, which
+    /// also shows that nobody has deleted this node meanwhile.
     pub async fn await_turn(
         &self,
         handle: &Handle,
@@ -198,10 +199,9 @@ impl LockQueue {
             }
             let own = (i64::from(place.number), place.path.name());
             let ahead = names.iter().filter_map(|name| Some((sequence_of(name)?, name))).filter(|other| *other < own);
-            let blockers: Vec<_> = ahead
-                .filter(|(_, name)| self.want.is_blocked_by(name) && !bystanders.iter().any(|b| b == name))
-                .collect();
-            let Some(&(_, nearest)) = blockers.iter().max() else { return place.confirm(handle).await };
+            let blockers =
+                ahead.filter(|(_, name)| self.want.is_blocked_by(name) && !bystanders.iter().any(|b| b == name));
+            let Some((_, nearest)) = blockers.max() else { return place.confirm(handle).await };
             if wait.is_over(&handle.session.lock()) && nearest.starts_with("_c_") {
                 return Ok(Turn::TimedOut);
             }
@@ -216,7 +216,7 @@ impl LockQueue {
                 }
                 result => match result? {
                     (Some(reply), wire) => (reply.stat(), wire),
-                    (None, _) if blockers.len() == 1 => return place.confirm(handle).await,
+
                     (None, _) => continue,
                 },
             };
@@ -229,10 +229,7 @@ impl LockQueue {
             if !handle.park(wait, |machine| wire.is_tripped(machine) || place.is_lost(machine)).await? {
                 return Ok(Turn::TimedOut);
             }
-            // No node can be created ahead of ours, so there is no need to look again.
-            if wire.saw_deletion() && blockers.len() == 1 {
-                return place.confirm(handle).await;
-            }
+
             if place.is_lost(&handle.session.lock()) {
                 return Ok(Turn::Forfeited);
             }

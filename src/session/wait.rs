@@ -52,7 +52,7 @@ impl Tripwire {
     }
 
     /// Whether the change was the node's deletion.
-    pub fn saw_deletion(&self) -> bool {
+    fn saw_deletion(&self) -> bool {
         self.deleted.load(Relaxed)
     }
 }
