@@ -103,7 +103,7 @@ impl Module for Pecl {
     const VERSION: &str = "1.3.0";
 
     fn functions() -> Vec<Method> {
-        vec![method!("zookeeper_dispatch()", |_| delivery::dispatch().map(drop))]
+        vec![method!("zookeeper_dispatch()", |_| delivery::dispatch().map(drop), takes_surplus: true)]
     }
 
     fn info() -> Vec<(String, String)> {

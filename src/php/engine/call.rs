@@ -20,6 +20,7 @@ pub struct Call(*mut zend_execute_data);
 pub unsafe fn invoke<T: ToPhp>(
     frame: *mut zend_execute_data,
     result: *mut Zval,
+    takes_surplus: bool,
     body: impl FnOnce(&Call) -> PhpResult<T>,
     throw: fn(Error) -> PhpResult<()>,
 ) {
@@ -27,7 +28,7 @@ pub unsafe fn invoke<T: ToPhp>(
         let call = Call(frame);
         // SAFETY: the frame is that of an internal function.
         let (least, most) = unsafe { ((*(*frame).func).common.required_num_args, (*(*frame).func).common.num_args) };
-        if !(least..=most).contains(&call.count()) {
+        if !(least..=most).contains(&call.count()) && !takes_surplus {
             // SAFETY: it only throws.
             return attempt(|| unsafe { zend_wrong_parameters_count_error(least, most) });
         }

@@ -11,11 +11,15 @@ use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 pub struct Method(pub &'static str, pub Handler);
 
 /// Makes a [`Method`] of a signature and a function from a [`Call`](super::Call) to a result.
+/// With `takes_surplus`, one without parameters ignores arguments, so it can be any API's callback.
 macro_rules! method {
-    ($signature:expr, $body:expr) => {{
+    ($signature:expr, $body:expr) => {
+        method!($signature, $body, takes_surplus: false)
+    };
+    ($signature:expr, $body:expr, takes_surplus: $takes_surplus:literal) => {{
         extern "C" fn handler(frame: *mut ext_php_rs::zend::ExecuteData, result: *mut $crate::php::engine::Zval) {
             // SAFETY: only the engine calls this, with the frame of the call and the slot for its result.
-            unsafe { $crate::php::engine::invoke(frame, result, $body, $crate::php::exceptions::throw) }
+            unsafe { $crate::php::engine::invoke(frame, result, $takes_surplus, $body, $crate::php::exceptions::throw) }
         }
         $crate::php::engine::Method($signature, handler)
     }};

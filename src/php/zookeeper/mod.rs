@@ -77,7 +77,7 @@ pub fn register() {
         method!("setWatcher($watcher_cb)", connection::set_watcher),
         method!("setLogStream($stream)", connection::set_log_stream),
         method!("close()", connection::close),
-        method!("static dispatch()", |_| delivery::dispatch().map(drop)),
+        method!("static dispatch()", |_| delivery::dispatch().map(drop), takes_surplus: true),
         method!("getConfig()", config::of),
         method!("isConnected(): bool", connection::is_connected),
         method!("getSessionId(): int", connection::get_session_id),
