@@ -9,8 +9,9 @@ use ZkRs\Tests\Harness\Php;
 require_once __DIR__ . '/Harness/autoload.php';
 
 if (get_cfg_var('tests.relaunched') === false) {
-    $arguments = [...Php::options(['tests.relaunched' => 1, 'memory_limit' => -1]), ...$_SERVER['argv']];
-    pcntl_exec(PHP_BINARY, $arguments);
+    // Tests cause outages on purpose. Those about the log read a child's.
+    $ini = ['tests.relaunched' => 1, 'memory_limit' => -1, 'zookeeper.log_level' => 'error'];
+    pcntl_exec(PHP_BINARY, [...Php::options($ini), ...$_SERVER['argv']]);
     throw new RuntimeException('could not start ' . PHP_BINARY);
 }
 if (!extension_loaded('zookeeper')) {
