@@ -6,9 +6,8 @@
 
 use super::ledger::{Role, Stage};
 use super::{Answer, Failure, Machine, News, Outcome, Seen, Subscription, Token};
-use crate::proto::{Code, CreateMode, EventType, Names, Path, Reply, Request, Stat, WatchKind, Zxid};
+use crate::proto::{Code, CreateMode, EventType, Path, Reply, Request, Stat, WatchKind, Zxid};
 use log::warn;
-use std::collections::BTreeSet;
 
 impl Machine {
     pub(super) fn attend_all_nodes(&mut self) {
@@ -22,7 +21,7 @@ impl Machine {
         match entry.stage {
             Stage::Missing | Stage::Displaced { .. } if entry.discarded => drop(self.strike(token)),
             _ if !can_send => {}
-            Stage::InDoubt if entry.lacks_number() => self.search_for_numbers(),
+            Stage::InDoubt if entry.lacks_number() => self.take_census(),
             Stage::InDoubt => self.inspect(token, &path, Self::resolve_doubt),
             Stage::Missing => self.restore(token),
             Stage::Displaced { .. } if !self.is_subscribed(token) => self.inspect(token, &path, Self::judge_occupant),
@@ -41,7 +40,7 @@ impl Machine {
     }
 
     /// Sends a request that recovery waits for. `then` gets a failure if it has to be sent again.
-    fn send_chore(
+    pub(super) fn send_chore(
         &mut self,
         request: &Request,
         then: impl FnOnce(&mut Self, Result<Answer, Failure>) + Send + 'static,
@@ -164,56 +163,19 @@ impl Machine {
             }
             Ok(_) | Err(Code::NONODE) => self.never_born(token),
             // Its ACL hides it, so it may be there with nobody to remove it.
-            Err(_) => {
+            Err(code) => {
                 self.ledger.is_stuck = true;
-                self.never_born(token);
+                self.ledger.edit(token, |entry| entry.discarded |= !entry.restoring);
+                self.lose(token, &format!("the node at its path cannot be read: {}", code.text()));
             }
         }
     }
 
-    fn never_born(&mut self, token: Token) {
+    pub(super) fn never_born(&mut self, token: Token) {
+        self.expect_strays();
         match self.ledger.entries.get_mut(&token) {
             Some(entry) if entry.restoring => entry.stage = Stage::Missing,
             _ => drop(self.strike(token)),
-        }
-    }
-
-    /// Finds the numbers of all sequential nodes in doubt, with one request.
-    fn search_for_numbers(&mut self) {
-        if std::mem::replace(&mut self.ledger.searching, true) {
-            return;
-        }
-        self.send_chore(&Request::GetEphemerals { prefix: "/" }, |machine, result| {
-            machine.ledger.searching = false;
-            match result {
-                Ok(Ok(Reply::Names(paths, _))) => machine.assign_numbers(&paths),
-                Ok(_) => machine.retry_later(),
-                Err(_) => {}
-            }
-        });
-    }
-
-    fn assign_numbers(&mut self, paths: &Names) {
-        let mut unclaimed: BTreeSet<_> = paths.iter().map(Path::trusted).collect();
-        let mut seekers = Vec::new();
-        for (token, entry) in &self.ledger.entries {
-            match entry.stage {
-                Stage::InDoubt if entry.lacks_number() => seekers.push((*token, entry.path.clone())),
-                Stage::InDoubt | Stage::Live { .. } => drop(unclaimed.remove(&entry.path)),
-                _ => {}
-            }
-        }
-        // Creates run in the order in which they were sent, which is the order of their tokens.
-        for (token, prefix) in seekers {
-            let mut candidates = unclaimed.range(prefix.clone()..).take_while(|path| path.starts_with(&*prefix));
-            match candidates.find(|path| path.sequence_after(&prefix).is_some()).cloned() {
-                Some(path) => {
-                    unclaimed.remove(&path);
-                    self.ledger.edit(token, |entry| entry.path = path);
-                }
-                None => self.never_born(token),
-            }
-            self.attend(token);
         }
     }
 
@@ -262,6 +224,11 @@ impl Machine {
     fn judge_occupant(&mut self, token: Token, found: Result<Stat, Code>) {
         let Some(entry) = self.ledger.entries.get_mut(&token) else { return };
         match found {
+            // An earlier attempt to restore it was carried out late.
+            Ok(stat) if stat.ephemeral_owner == self.link.session => {
+                let path = entry.path.clone();
+                self.record_birth(token, path, Some(stat));
+            }
             Ok(stat) => {
                 let by_rival = !self.link.former_sessions.contains(&stat.ephemeral_owner);
                 if by_rival && entry.role != Role::Presence {

@@ -1,6 +1,6 @@
 //! One owner's access to a session, and the rule for how long a call waits for a connection.
 
-use super::{Machine, Owner, Session, Time, Token};
+use super::{Machine, Owner, Session, Token};
 use crate::proto::{Acl, Chroot, Code, DEFAULT_MAX_PACKET, Error, OPEN_ACL, Op, Path, Request, Result, SessionId};
 use std::sync::Arc;
 use std::time::Duration;
@@ -47,10 +47,6 @@ pub struct Handle {
     /// Bear an outage for T, as a contender with a place in a queue does.
     patient: bool,
 }
-
-/// When a call that has had to wait gives up. It is fixed once, so a flapping link cannot extend it.
-#[derive(Default)]
-pub(super) struct Budget(Option<Time>);
 
 impl Handle {
     /// Makes `owner` a member of `session`.
@@ -123,22 +119,20 @@ impl Handle {
     }
 
     /// Runs `act` as soon as calls can be sent, and again at each turn until it gives something.
-    pub(super) async fn when_ready<T>(
-        &self,
-        budget: &mut Budget,
-        mut act: impl FnMut(&mut Machine) -> Option<Result<T>>,
-    ) -> Result<T> {
+    pub(super) async fn when_ready<T>(&self, mut act: impl FnMut(&mut Machine) -> Option<Result<T>>) -> Result<T> {
+        let mut give_up_at = None;
         self.session
             .until(|machine| {
                 if let Some(error) = self.obstacle(machine) {
                     return Some(Err(error));
                 }
                 if machine.is_ready() {
+                    give_up_at = None;
                     return act(machine);
                 }
                 let patience = if self.patient { machine.timeout() } else { self.terms.connect_timeout };
-                let limit =
-                    *budget.0.get_or_insert((machine.link.outage_began + patience).max(machine.now + OLD_OUTAGE_WAIT));
+                let limit = *give_up_at
+                    .get_or_insert((machine.link.outage_began + patience).max(machine.now + OLD_OUTAGE_WAIT));
                 // While a server is answering, recovery is making progress and is worth the wait.
                 (!machine.is_linked() && machine.has_reached(limit)).then(|| Err(machine.outage_error()))
             })
@@ -147,12 +141,12 @@ impl Handle {
 
     /// Waits for the connection, and gives the session's id.
     pub async fn connected(&self) -> Result<SessionId> {
-        self.when_ready(&mut Budget::default(), |machine| Some(Ok(machine.identity().0))).await
+        self.when_ready(|machine| Some(Ok(machine.identity().0))).await
     }
 
     /// Waits, within the bounds of a call, until `done` holds with the session connected.
     pub async fn connected_and(&self, mut done: impl FnMut(&mut Machine) -> bool) -> Result<()> {
-        self.when_ready(&mut Budget::default(), |machine| done(machine).then_some(Ok(()))).await
+        self.when_ready(|machine| done(machine).then_some(Ok(()))).await
     }
 
     /// Removes one of the owner's nodes, and waits for that. If the wait fails, it goes after the outage.

@@ -1,5 +1,6 @@
 //! The ledger of ephemeral nodes: whose each is, and what becomes of it when the session expires.
 
+use super::census::Census;
 use super::owner::Ban;
 use super::{Machine, News, Owner, OwnerId, Time, Token};
 use crate::proto::{Acl, Path, Zxid};
@@ -131,8 +132,7 @@ pub(super) struct Ledger {
     by_path: BTreeMap<Path, Token>,
     pub weight: usize,
     pub chores_in_flight: usize,
-    /// Whether a search for sequential nodes in doubt is on its way.
-    pub searching: bool,
+    pub census: Census,
     /// Whether some node is still to be restored; spares writes a look at every entry.
     may_be_restoring: bool,
     /// The server would not let a discarded node be deleted, so only the session's end removes it.
@@ -293,7 +293,7 @@ impl Machine {
 
     /// Decides the fate of each node of the session that has just expired.
     pub(super) fn expire_nodes(&mut self) {
-        self.ledger.is_stuck = false;
+        (self.ledger.is_stuck, self.ledger.census) = (false, Census::default());
         for token in self.ledger.entries.keys().copied().collect::<Vec<_>>() {
             self.unsubscribe(token);
             let Some(entry) = self.ledger.entries.get_mut(&token) else { continue };

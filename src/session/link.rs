@@ -248,13 +248,14 @@ impl Machine {
     fn begin_recovery(&mut self) {
         self.link.phase = Phase::Recovering;
         let has_state = !(self.ledger.entries.is_empty() && self.watches.is_empty() && self.trees.is_empty());
-        if has_state && !self.link.read_only {
+        if (has_state || self.ledger.census.is_repeating()) && !self.link.read_only {
             // This server may be behind the last one. Requests run in order, so none need wait for this.
             self.send(&Request::Sync { path: "/" }, |_, _| {});
         }
         self.arm_trees();
         self.replay_watches();
         self.attend_all_nodes();
+        self.resume_census();
         self.resume_leases();
     }
 

@@ -118,12 +118,13 @@ impl Machine {
             self.attend_all_nodes();
         }
         self.renew_leases();
+        self.take_census_if_due();
         self.ping_if_quiet();
     }
 
     /// When the next [`Session::tick`](super::Session::tick) is due if no byte arrives before.
     pub fn next_deadline(&self) -> Option<Time> {
-        Time::earliest([self.link_deadline(), self.leases.renew_at, self.retry_at, self.alarm])
+        Time::earliest([self.link_deadline(), self.leases.renew_at, self.census_due_at(), self.retry_at, self.alarm])
     }
 
     /// Asks for a tick at `time`. A pending future does so each time that it is polled.

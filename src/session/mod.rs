@@ -4,6 +4,7 @@
 //! recovery. Calls are `async` methods of a [`Handle`]. They need no runtime and no waker: whoever
 //! feeds the machine polls them again afterwards, so the same code runs on sockets and in virtual time.
 
+mod census;
 mod chores;
 mod event;
 mod handle;

@@ -1,6 +1,5 @@
 //! Reads. They change nothing, so after a lost reply they are simply sent again.
 
-use super::handle::Budget;
 use super::owner::Ban;
 use super::shared::Parcel;
 use super::{Failure, Handle, Machine, Outcome, Subscription};
@@ -58,9 +57,8 @@ impl Machine {
 impl Handle {
     /// Sends until the server answers.
     async fn persist(&self, mut send: impl FnMut(&mut Machine) -> Parcel<Outcome>) -> Result<Answer> {
-        let mut budget = Budget::default();
         for _ in 0..MAX_SENDINGS {
-            let parcel = self.when_ready(&mut budget, |machine| Some(Ok(send(machine)))).await?;
+            let parcel = self.when_ready(|machine| Some(Ok(send(machine)))).await?;
             if let Some(answer) = answer(parcel.await) {
                 return Ok(answer);
             }
@@ -158,10 +156,9 @@ impl Handle {
     /// Changes the ensemble's members. Like any write, it is never sent twice.
     pub async fn reconfigure(&self, request: Request<'_>) -> Result<Node> {
         self.check_size(&request)?;
-        let mut budget = Budget::default();
-        loop {
+        for _ in 0..MAX_SENDINGS {
             let ask = |machine: &mut Machine| Some(self.refuse_loser().map(|()| machine.ask(&request)));
-            return match self.when_ready(&mut budget, ask).await?.await {
+            return match self.when_ready(ask).await?.await {
                 Ok(Reply::Node(node)) => Ok(node),
                 Ok(other) => unexpected(other),
                 Err(Failure::Refused(code)) => Err(self.refused(code, request.op(), None)),
@@ -169,6 +166,7 @@ impl Handle {
                 Err(Failure::Unsent) => continue,
             };
         }
+        Err(self.gave_up())
     }
 
     pub(super) fn outcome_unknown() -> Error {
@@ -201,12 +199,12 @@ impl Handle {
     /// Sends reads without waiting in between, and again those that a broken connection left unanswered.
     async fn pipeline(&self, requests: &[Request<'_>]) -> Result<Vec<Answer>> {
         requests.iter().try_for_each(|request| self.check_size(request))?;
-        let (mut answers, mut budget) = (Vec::with_capacity(requests.len()), Budget::default());
+        let mut answers = Vec::with_capacity(requests.len());
         for _ in 0..MAX_SENDINGS {
             let open = &requests[answers.len()..];
             let send =
                 |machine: &mut Machine| Some(Ok(open.iter().map(|request| machine.ask(request)).collect::<Vec<_>>()));
-            for parcel in self.when_ready(&mut budget, send).await? {
+            for parcel in self.when_ready(send).await? {
                 let Some(answer) = answer(parcel.await) else { break };
                 answers.push(answer);
             }

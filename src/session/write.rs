@@ -1,6 +1,5 @@
 //! Writes, alone or as a transaction: who may send them, and what follows a lost reply.
 
-use super::handle::Budget;
 use super::owner::Ban;
 use super::read::MAX_SENDINGS;
 use super::write_effects::Flight;
@@ -225,8 +224,8 @@ impl Handle {
         self.permit(&self.session.lock(), steps, manner)?;
         let repeatable = matches!(manner, Manner::Repeatable | Manner::Housekeeping)
             || steps.iter().all(|step| step.creates_ephemeral() || matches!(step.change, Change::Check { .. }));
-        let (mut budget, mut verdict_by, mut losses) = (Budget::default(), None, 0);
-        loop {
+        let (mut verdict_by, mut ever_lost) = (None, false);
+        for _ in 0..MAX_SENDINGS {
             let launch = |machine: &mut Machine| {
                 if let Err(error) = self.permit(machine, steps, manner) {
                     return Some(Err(error));
@@ -240,13 +239,13 @@ impl Handle {
                     self.error(Code::SESSIONEXPIRED, &path).because("the expired session's node is still there");
                 machine.has_reached(limit).then_some(Err(stalled))
             };
-            let Flight { outcome, births, epoch } = self.when_ready(&mut budget, launch).await?;
+            let Flight { outcome, births, epoch } = self.when_ready(launch).await?;
             let nodes: Vec<_> = births.into_iter().map(|birth| birth.map(|token| self.reclaim(token))).collect();
             match outcome.await {
                 Ok(reply) => return self.conclude(steps, reply, nodes).await,
                 Err(Failure::Refused(code)) => return Err(self.blame(steps, 0, code)),
                 Err(Failure::Unsent) => continue,
-                Err(Failure::Lost) => losses += 1,
+                Err(Failure::Lost) => ever_lost = true,
             }
             let mut absence_is_proof = false;
             if nodes.iter().any(Option::is_some) {
@@ -255,16 +254,17 @@ impl Handle {
                     let settled = !tokens().any(|token| machine.is_in_doubt(token));
                     settled.then(|| Ok((tokens().any(|token| machine.knows_node(token)), machine.epoch())))
                 };
-                let resolved = self.when_ready(&mut budget, verdict).await;
+                let resolved = self.when_ready(verdict).await;
                 match resolved.map_err(|error| error.during(Situation::OutcomeUnknown))? {
                     (true, _) => return self.reconstruct(steps, manner, nodes).await,
                     (false, now) => absence_is_proof = manner == Manner::Witnessed && now == epoch,
                 }
             }
-            if !(repeatable || absence_is_proof) || losses == MAX_SENDINGS {
+            if !(repeatable || absence_is_proof) {
                 return Err(Self::outcome_unknown().into());
             }
         }
+        Err(if ever_lost { Self::outcome_unknown() } else { self.gave_up() }.into())
     }
 
     fn blame(&self, steps: &[Step], index: usize, code: Code) -> StepError {
