@@ -71,6 +71,13 @@ final class Fleet
         array_map(static fn (PhpProcess $one) => $one->pollLine($deadline - Wait::now()), $this->contenders);
     }
 
+    /** What the contenders that have ended by themselves left behind. */
+    public function failures(): string
+    {
+        $ended = array_filter($this->contenders, static fn (PhpProcess $contender) => !$contender->isRunning());
+        return implode('', array_map(static fn (PhpProcess $one) => $one->failure('ended')->getMessage(), $ended));
+    }
+
     /** Throws if a contender has failed, or a worker has crashed. */
     public function finish(): void
     {

@@ -52,6 +52,9 @@ $violations = $checker->violations();
 foreach ($violations as $check => $found) {
     echo "FAILED $check, ", count($found), " times:\n  ", implode("\n  ", array_slice($found, 0, 5)), "\n";
 }
+if ($violations !== []) {
+    echo $fleet->failures(), "The history is in $file, and the seed was $seed.\n";
+    exit(1);
+}
 $fleet->finish();
-echo $violations === [] ? "clean\n" : "The history is in $file, and the seed was $seed.\n";
-exit($violations === [] ? 0 : 1);
+echo "clean\n";

@@ -1,0 +1,16 @@
+<?php
+
+// Holds a node and a watch, waits for events, and says each state of its session.
+
+declare(strict_types=1);
+
+$zk = new ZooKeeper($host, static function (int $type, int $state): void {
+    if ($type === ZooKeeper::SESSION_EVENT) {
+        say($state);
+    }
+}, 1500);
+$zk->create("$root/daemon", '', null, ZooKeeper::PRESENCE);
+$zk->get($root, static fn () => null);
+while (true) {
+    ZooKeeper::wait();
+}
