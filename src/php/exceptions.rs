@@ -45,8 +45,11 @@ pub fn register() {
 
 pub fn throw(error: Error) -> PhpResult<()> {
     // With an exception on its way, the engine would skip a signal's handler and forget the signal.
-    if let Err(fatal @ Abort::Bailout) = delivery::run_signal_handlers() {
-        return Err(fatal);
+    match delivery::run_signal_handlers() {
+        Ok(()) => {}
+        // The handler's own exception tells of the signal. Any other failure must still be told.
+        Err(Abort::Thrown) if error.code != Code::INTERRUPTED => {}
+        Err(abort) => return Err(abort),
     }
     let special = |situation| situation != Situation::Plain && situation == error.situation;
     let class = CLASSES.iter().find(|(_, situation, codes, _)| special(*situation) || codes.contains(&error.code));
