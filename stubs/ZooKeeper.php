@@ -109,16 +109,14 @@ class ZooKeeper
     }
 
     /**
-     * Closes the object if it is open, and connects as the constructor does.
+     * Closes the object if it is open, and connects as the constructor does. Options go in the host string.
      *
      * @param string $host
      * @param ?callable(int, int, string): mixed $watcher_cb Hears of the session, as for setWatcher().
      * @param ?int $recv_timeout The session timeout in milliseconds; `zookeeper.recv_timeout` by default.
-     * @param array<string, scalar> $options persistent, connect_timeout, read_only, auth, sasl_user, sasl_password,
-     *     tls, tls_ca, tls_cert, tls_key, acl, max_packet
      * @return void
      */
-    public function connect($host, $watcher_cb = null, $recv_timeout = null, array $options = [])
+    public function connect($host, $watcher_cb = null, $recv_timeout = null)
     {
     }
 

@@ -66,7 +66,7 @@ final class SessionSharingTest extends TestCase
         $child = $this->php(<<<'PHP'
             $zk = new ZooKeeper();
             while (hear()) {
-                $zk->connect($host, null, 60000, ['persistent' => $persistent]);
+                $zk->connect("$host?persistent=$persistent", null, 60000);
                 say(basename($zk->create("$root/node-", '', null, ZooKeeper::EPHEMERAL | ZooKeeper::SEQUENCE)));
             }
             PHP, ['host' => $proxy->address, 'persistent' => $persistent]);
