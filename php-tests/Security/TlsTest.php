@@ -81,6 +81,18 @@ final class TlsTest extends TestCase
         }
     }
 
+    public function testRenewedCertificateEndsTheOutageThatTheExpiredOneCaused(): void
+    {
+        $file = Authority::save(...self::$authority->issue('app', expired: true));
+        $options = self::$trust + ['tls_cert' => $file, 'connect_timeout' => 300];
+        $zk = $this->connect(self::mutual('TLSv1.3')->address, options: $options);
+        self::thrown(ZookeeperConnectionException::class, static fn () => $zk->exists('/'));
+
+        file_put_contents($file, self::$authority->issue('app'));
+
+        $this->eventually($zk->isConnected(...), 'a connection with the renewed certificate');
+    }
+
     public function testUnknownIssuerIsNamed(): void
     {
         $options = ['tls_ca' => Authority::save((new Authority('stranger'))->certificate)];
