@@ -38,12 +38,14 @@ final class PanicCheck extends TestCase
                 say([$zk->getSessionId(), $lock->contenders() !== [], $lock->transaction()->check($root)->commit()]);
             }
             PHP, ini: Valgrind::INI, wrapper: $valgrind->wrapper(), extensions: [realpath($build)]);
-        $sessionId = $script->receive(self::PATIENCE);
+        [$sessionId, $panics] = [$script->receive(self::PATIENCE), 0];
 
         foreach (['call' => 'threw', 'reactor' => 'threw', 'keeper' => 'returned'] as $where => $outcome) {
             self::assertSame($outcome, $script->ask($where, self::PATIENCE), $where);
             $this->observer->set($this->root, $where);
             self::assertSame($outcome, $script->receive(self::PATIENCE), "$where, from a callback");
+            $panics += 2;
+            $this->eventuallySame($panics, static fn () => substr_count($script->stderr(), 'panicked at'));
             $this->observer->set($this->root, 'heard');
             self::assertSame('heard', $script->receive(self::PATIENCE), "the watch after $where");
             self::assertSame([$sessionId, true, [true]], $script->ask(timeout: self::PATIENCE), $where);

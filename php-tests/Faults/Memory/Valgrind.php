@@ -10,8 +10,8 @@ use ZkRs\Tests\Harness\Reaper;
 /** Runs PHP under memcheck, and demands that each process ends with no error and no definite leak. */
 final class Valgrind
 {
-    /** Code that PCRE generates reads past the end of strings. */
-    public const INI = ['pcre.jit' => 0];
+    /** PCRE's generated code reads past the end of strings, and PHP frees no tracked memory that it is to report. */
+    public const INI = ['pcre.jit' => 0, 'report_memleaks' => 0];
 
     private string $folder;
 
@@ -36,10 +36,10 @@ final class Valgrind
             '--leak-check=full',
             '--show-leak-kinds=definite',
             '--errors-for-leak-kinds=definite',
-            '--num-callers=30',
+            '--num-callers=50',
             '--fair-sched=yes',
             '--vgdb=no',
-            '--suppressions=' . __DIR__ . '/php.supp',
+            '--suppressions=' . __DIR__ . '/start-up.supp',
             "--log-file=$this->folder/%p.log",
         ];
     }

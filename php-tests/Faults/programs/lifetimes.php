@@ -122,8 +122,8 @@ $stories = [
 ];
 say(array_map(static fn (Closure $story) => $story(), $stories));
 
-// These are still there when the script ends.
+// These are still there when the script ends. No cycle is, since PHP itself leaves those to its allocator.
 $suspended = new Fiber(static fn () => (new Lock($witness, "$root/h"))->run(static fn () => Fiber::suspend()));
 $suspended->start();
-$witness->get($root, static fn () => $witness);
+$witness->get($root, static fn () => $root);
 (new Lock($connect(), "$root/i"))->acquire();
