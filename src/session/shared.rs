@@ -4,6 +4,7 @@ use super::{Machine, OwnerId, Settings, Time, Token};
 use parking_lot::{Mutex, MutexGuard};
 use std::any::Any;
 use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
@@ -49,7 +50,13 @@ impl Session {
     /// Moves the clock, does what is due and polls the tasks. Call it after feeding the machine.
     pub fn tick(&self, now: Time) {
         self.lock().tick(now);
-        self.0.tasks.lock().retain(|_, task| poll_once(task.as_mut()).is_none());
+        // A task that panics is dropped, which withdraws its nodes. Polled again, it would fail every later tick.
+        let goes_on = |task: &mut Task| catch_unwind(AssertUnwindSafe(|| poll_once(task.as_mut()).is_none()));
+        self.0.tasks.lock().retain(|_, task| {
+            goes_on(task)
+                .inspect_err(|_| log::error!("a background task has ended by an internal error"))
+                .unwrap_or(false)
+        });
     }
 
     /// Runs `task` whenever the session is driven, until it ends, is cancelled, or its owner leaves.
