@@ -55,6 +55,7 @@ pub(super) struct Dialer {
     next_start: Time,
     epoch: u64,
     tls: Option<(TlsFiles, Tls)>,
+    reload_due: Time,
     /// The target that answered last, and when.
     winner: Option<(usize, Time)>,
 }
@@ -82,6 +83,7 @@ impl Dialer {
             next_start: Time::default(),
             epoch: 0,
             tls: tls.map(|files| Tls::load(&files).map(|tls| (files, tls))).transpose()?,
+            reload_due: Time::default(),
             winner: None,
         })
     }
@@ -103,12 +105,6 @@ impl Dialer {
         let Some((index, since)) = self.winner.take() else { return };
         if machine.now() - since > LEISURE {
             self.targets.iter_mut().for_each(|target| target.pause = Duration::ZERO);
-            // Certificates are renewed under running workers. Half-written files leave the old ones in use.
-            if let Some((files, tls)) = &mut self.tls
-                && let Ok(fresh) = Tls::load(files)
-            {
-                *tls = fresh;
-            }
         }
         self.rest(index, machine);
     }
@@ -161,10 +157,23 @@ impl Dialer {
                     continue;
                 }
                 Ok(None) => format!("no answer in {waited:.1?}"),
-                Err(error) => explain(&error),
+                Err(error) => {
+                    if error.kind() != ErrorKind::ConnectionRefused {
+                        self.reload_certificates(machine.now());
+                    }
+                    explain(&error)
+                }
             };
             let target = self.attempts.remove(index).target;
             self.fail(target, why, machine);
+        }
+    }
+
+    /// Certificates are renewed under running workers. Half-written files leave the old ones in use.
+    fn reload_certificates(&mut self, now: Time) {
+        if let Some((files, tls)) = self.tls.as_mut().filter(|_| self.reload_due <= now) {
+            self.reload_due = now + LEISURE;
+            Tls::load(files).into_iter().for_each(|fresh| *tls = fresh);
         }
     }
 

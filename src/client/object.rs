@@ -37,6 +37,11 @@ impl Client {
         &self.handle
     }
 
+    /// What it used for earlier credentials, and still has something on.
+    pub fn earlier(&self) -> &[Handle] {
+        &self.earlier
+    }
+
     /// Every session on which it has something.
     pub fn handles(&self) -> impl Iterator<Item = &Handle> {
         self.earlier.iter().chain([&self.handle])

@@ -140,6 +140,8 @@ impl DoubleBarrier {
                 return Ok(false);
             }
         }
+        // Without `ready`, a node of this round would be counted for the next.
+        handle.remove(node.token()).await?;
         // Unless it has admitted the next round already.
         if handle.exists(&self.ready, None).await?.is_some_and(|now| now.mzxid == ready.mzxid) {
             self.race(handle, Step::delete(&self.ready, ready.version)).await?;

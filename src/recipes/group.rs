@@ -12,10 +12,12 @@ type Member = (String, Vec<u8>);
 pub struct Group(pub Path);
 
 impl Group {
-    /// Adds a member, or replaces the data of one that this owner has added.
-    pub async fn join(&self, handle: &Handle, id: &[u8], data: &[u8]) -> Result<()> {
+    /// Adds a member, or replaces the data of one that this owner has added, be it through one of
+    /// the handles that it had for `earlier` credentials.
+    pub async fn join(&self, handle: &Handle, earlier: &[Handle], id: &[u8], data: &[u8]) -> Result<()> {
         let path = self.0.checked_child(id)?;
-        if handle.session.lock().node_of(handle.owner.id(), &path).is_some() {
+        let has_it = |handle: &&Handle| handle.session.lock().node_of(handle.owner.id(), &path).is_some();
+        if let Some(handle) = earlier.iter().chain([handle]).find(has_it) {
             return handle.write(Step::set(&path, data, -1), Manner::Repeatable).await.map(drop);
         }
         let create =
@@ -25,20 +27,24 @@ impl Group {
     }
 
     /// Removes the member `id`, or every member, if this owner has added it.
-    pub async fn leave(&self, handle: &Handle, id: Option<&[u8]>) -> Result<()> {
-        let (owner, only) = (handle.owner.id(), id.map(|id| self.0.checked_child(id)).transpose()?);
-        let nodes: Vec<_> = {
-            let machine = handle.session.lock();
-            let members = machine
-                .nodes_of(owner)
-                .filter(|(_, role, path)| *role == Role::Presence && path.parent().as_ref() == Some(&self.0));
-            match &only {
-                Some(path) => Vec::from_iter(machine.node_of(owner, path)),
-                None => members.map(|(token, ..)| token).collect(),
-            }
-        };
-        nodes.iter().for_each(|node| handle.session.lock().discard(*node));
-        for node in nodes {
+    pub async fn leave(&self, handle: &Handle, earlier: &[Handle], id: Option<&[u8]>) -> Result<()> {
+        let only = id.map(|id| self.0.checked_child(id)).transpose()?;
+        let mut leaving = Vec::new();
+        for handle in earlier.iter().chain([handle]) {
+            let mut machine = handle.session.lock();
+            let nodes: Vec<_> = match &only {
+                Some(path) => Vec::from_iter(machine.node_of(handle.owner.id(), path)),
+                None => machine
+                    .nodes_of(handle.owner.id())
+                    .filter(|(_, role, path)| *role == Role::Presence && path.parent().as_ref() == Some(&self.0))
+                    .map(|(token, ..)| token)
+                    .collect(),
+            };
+            // All at once, so that a wait that fails leaves none of them in the group.
+            nodes.iter().for_each(|node| machine.discard(*node));
+            leaving.extend(nodes.into_iter().map(|node| (handle, node)));
+        }
+        for (handle, node) in leaving {
             handle.remove(node).await?;
         }
         Ok(())

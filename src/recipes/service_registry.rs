@@ -27,7 +27,7 @@ impl ServiceRegistry {
     }
 
     /// Announces an instance, or updates one that this owner has announced.
-    pub async fn register(&self, handle: &Handle, instance: Instance<'_>) -> Result<()> {
+    pub async fn register(&self, handle: &Handle, earlier: &[Handle], instance: Instance<'_>) -> Result<()> {
         let record = json!({
             "name": instance.name,
             "id": instance.id,
@@ -40,13 +40,13 @@ impl ServiceRegistry {
             "uriSpec": null,
         });
         self.service(instance.name.as_bytes())?
-            .join(handle, instance.id.as_bytes(), record.to_string().as_bytes())
+            .join(handle, earlier, instance.id.as_bytes(), record.to_string().as_bytes())
             .await
     }
 
     /// Withdraws one of this owner's instances of a service, or all of them.
-    pub async fn unregister(&self, handle: &Handle, name: &[u8], id: Option<&[u8]>) -> Result<()> {
-        self.service(name)?.leave(handle, id).await
+    pub async fn unregister(&self, handle: &Handle, earlier: &[Handle], name: &[u8], id: Option<&[u8]>) -> Result<()> {
+        self.service(name)?.leave(handle, earlier, id).await
     }
 
     /// A service's instances. One broken record does not hide the others.

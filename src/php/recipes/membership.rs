@@ -45,7 +45,8 @@ fn register_instance(call: &Call) -> PhpResult<String> {
         ssl_port: call.nullable_int(3)?.map(|number| port(number, "sslPort")).transpose()?,
         payload: json(call.any(4))?,
     };
-    Shell::<ServiceRegistry>::bind(call)?.run(async |registry, handle| registry.register(handle, instance).await)?;
+    let this = Shell::<ServiceRegistry>::bind(call)?;
+    this.run(async |registry, handle| registry.register(handle, &this.zk.earlier_handles(), instance).await)?;
     Ok(id)
 }
 
@@ -54,12 +55,12 @@ pub fn register() {
     let methods = [
         method!("__construct(ZooKeeper $zk, string $path)", |call| Members::construct(call, |_, path| Group(path))),
         method!("join(string $id, string $data = ''): void", |call| {
-            let (id, data) = (call.string(0)?, call.string(1)?);
-            Members::bind(call)?.run(async |group, handle| group.join(handle, id, data).await)
+            let (id, data, this) = (call.string(0)?, call.string(1)?, Members::bind(call)?);
+            this.run(async |group, handle| group.join(handle, &this.zk.earlier_handles(), id, data).await)
         }),
         method!("leave(string $id): void", |call| {
-            let id = call.string(0)?;
-            Members::bind(call)?.run(async |group, handle| group.leave(handle, Some(id)).await)
+            let (id, this) = (call.string(0)?, Members::bind(call)?);
+            this.run(async |group, handle| group.leave(handle, &this.zk.earlier_handles(), Some(id)).await)
         }),
         method!("members(): array", |call| {
             let members = Members::bind(call)?.run(async |group, handle| group.members(handle).await)?;
@@ -79,8 +80,8 @@ pub fn register() {
             register_instance
         ),
         method!("unregister(string $name, ?string $id = null): void", |call| {
-            let (name, id) = (call.string(0)?, call.nullable_string(1)?);
-            Services::bind(call)?.run(async |registry, handle| registry.unregister(handle, name, id).await)
+            let (name, id, this) = (call.string(0)?, call.nullable_string(1)?, Services::bind(call)?);
+            this.run(async |registry, handle| registry.unregister(handle, &this.zk.earlier_handles(), name, id).await)
         }),
         method!("instances(string $name): array", |call| {
             let name = call.string(0)?;

@@ -174,7 +174,12 @@ impl ZooKeeper {
         self.handle.borrow().clone().ok_or(Error::new(Code::NOT_OPEN))
     }
 
-    /// The same for a call that reads or writes nodes, which comes between a `get` and a later create.
+    /// The handles for earlier credentials, on which the object still has something.
+    pub fn earlier_handles(&self) -> Vec<Handle> {
+        self.client.borrow().iter().flat_map(Client::earlier).cloned().collect()
+    }
+
+    /// The handle for a call that reads or writes nodes, which comes between a `get` and a later create.
     pub fn begin_call(&self) -> Result<Rc<Handle>> {
         self.take_last_get();
         self.handle()
