@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::Duration;
-use zookeeper::{Acl, CreateMode, Permission, Stat, WatchedEvent, ZooKeeper, ZooKeeperExt};
+use zookeeper::{Acl, CreateMode, Permission, Stat, WatchedEvent, ZooKeeper};
 
 /// A `ZooKeeper` object in PHP, and the server that it is connected to.
 struct Extension {
@@ -105,7 +105,7 @@ fn extension_reads_what_the_independent_client_wrote() {
     peer.set_data("/größe", vec![1], None).unwrap();
     peer.set_data("/größe", every_byte(), None).unwrap();
     peer.set_acl("/größe", mixed_acl(), None).unwrap();
-    peer.ensure_path("/größe/plain").unwrap();
+    peer.create("/größe/plain", vec![], mixed_acl(), CreateMode::Persistent).unwrap();
     let child = peer.create("/größe/child-", vec![], mixed_acl(), CreateMode::EphemeralSequential).unwrap();
 
     let stat = |path: &str| stat_in_php(&peer.exists(path, false).unwrap().unwrap());
