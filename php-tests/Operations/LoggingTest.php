@@ -114,7 +114,7 @@ final class LoggingTest extends TestCase
      */
     private function client(array $ini = []): PhpProcess
     {
-        $client = $this->php('$zk = new ZooKeeper($host, null, 30_000, ["connect_timeout" => 300]);
+        $client = $this->php('$zk = new ZooKeeper($host, null, 10_000, ["connect_timeout" => 300]);
             while ($code = hear()) {
                 try { say(eval("return $code;")); } catch (ZookeeperConnectionException) { say("failed"); }
             }', ['host' => $this->link->address], ini: $ini + ['error_log' => $this->log]);
