@@ -55,8 +55,8 @@ final class SamplesTest extends TestCase
     {
         $servers = preg_quote(Sample::SERVERS);
         self::assertDoesNotMatchRegularExpression(
-            "~(new\\s+\\\\?ZooKeeper|->connect)\\(\\s*(host:\\s*)?['\"](?!(\\w+://)?$servers)~i",
-            $code,
+            '~:2[12]81\b|(new\s+\\\\?ZooKeeper|->connect)\(\s*(host:\s*)?[\'"](?!(\w+://)?@)~i',
+            str_replace(Sample::SERVERS, '@', $code),
             'a sample that names other servers than ' . Sample::SERVERS . ' must be marked "lint only"',
         );
         return preg_replace_callback("~$servers((?:/[\\w.-]+)*)~", function (array $match): string {
