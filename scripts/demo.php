@@ -54,7 +54,10 @@ $node = '/example/daemons/' . implode($observer->getChildren('/example/daemons')
 $owner = static fn (): int => ($observer->exists($node) ?: [])['ephemeralOwner'] ?? 0;
 $before = $owner();
 printf("        %s belongs to session 0x%x, which we now expire\n", $node, $before);
+// A client that reconnects at the very moment of the expiry can be left unanswered for seconds.
+$link->refuse();
 $link->expireSessions();
+$link->heal();
 echo '        the daemon says: ', $daemon->readLine(), "\n";
 echo '        the daemon says: ', $daemon->readLine(), "\n";
 $after = $owner();
