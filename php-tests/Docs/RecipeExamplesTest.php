@@ -22,7 +22,9 @@ final class RecipeExamplesTest extends TestCase
         $second = $this->daemon($this->server->address);
         self::readUntil($second, 'joined');
 
+        $proxy->refuse();
         $proxy->expireSessions();
+        $proxy->heal();
         $secondToken = self::tokenOfNextWork($second);
         self::readUntil($first, 'not leading');
         $second->signal(Process::SIGTERM);

@@ -186,6 +186,8 @@ final class CacheTest extends RecipeTestCase
 
         $reader->run('$zk->ensurePath("$root/other"); $other = new ZooKeeper\Cache($zk, "$root/other")');
         $reader->run('$zk->set("$root/other", str_repeat("x", 500_000)); $other->get("$root/other")');
+        self::assertGreaterThan(0, $costOfReadingAgain(), 'each would fit alone');
+
         $this->observer->set("$this->path/7", 'changed');
         $this->observer->delete("$this->path/8");
         $this->observer->create("$this->path/9/below", str_repeat('y', 1_045_000));

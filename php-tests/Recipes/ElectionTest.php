@@ -41,10 +41,15 @@ final class ElectionTest extends RecipeTestCase
 
     public function testExpiredLeaderHearsOfItAndJoinsAgainAtTheBackWithNoCallMade(): void
     {
-        [$old, $new] = $this->participants(2, self::JOIN);
+        $proxy = $this->proxy();
+        $old = $this->participant(self::JOIN, ['number' => 0, 'host' => $proxy->address]);
+        $new = $this->participant(self::JOIN, ['number' => 1]);
         $this->awaitChanges([true], $old);
 
+        // Cut off, or it could win its session back for a moment and hear of that too.
+        $proxy->refuse();
         $old->expire();
+        $proxy->heal();
 
         $this->eventuallySame(['p1', 'p0'], static fn () => $new->ask('$election->participants()'));
         $this->awaitChanges([true], $new);

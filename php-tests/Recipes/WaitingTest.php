@@ -14,7 +14,7 @@ final class WaitingTest extends RecipeTestCase
 {
     /**
      * Per recipe: the waiter's call, what another process does to make it wait, and to let it go, and
-     * what the waiter calls when it has had enough.
+     * what the waiter calls when it has had enough. Mutual waiters let each other go.
      */
     private const RECIPES = [
         'read lock' => [
@@ -46,6 +46,7 @@ final class WaitingTest extends RecipeTestCase
         'double barrier' => [
             'wait' => '(new ZooKeeper\DoubleBarrier($zk, $path, 2))->enter($timeout)',
             'unblock' => '(new ZooKeeper\DoubleBarrier($zk, $path, 2))->enter()',
+            'isMutual' => true,
         ],
         'queue' => [
             'wait' => '(new ZooKeeper\Queue($zk, $path))->consume(fn () => null, $timeout)',
@@ -55,7 +56,8 @@ final class WaitingTest extends RecipeTestCase
 
     public static function recipes(): array
     {
-        return array_map(static fn (array $code): array => [$code + ['block' => '', 'giveUp' => '']], self::RECIPES);
+        $defaults = ['block' => '', 'giveUp' => '', 'isMutual' => false];
+        return array_map(static fn (array $recipe): array => [$recipe + $defaults], self::RECIPES);
     }
 
     /** @dataProvider recipes */
@@ -76,9 +78,7 @@ final class WaitingTest extends RecipeTestCase
     public function testZeroTimeoutSucceedsWhenThereIsNothingToWaitFor(array $recipe): void
     {
         $other = $this->participant($recipe['block']);
-        str_contains($recipe['unblock'], 'enter')
-            ? $other->beginWaiting($recipe['unblock'])
-            : $other->run($recipe['unblock']);
+        $recipe['isMutual'] ? $other->beginWaiting($recipe['unblock']) : $other->run($recipe['unblock']);
 
         self::assertTrue($this->participant('$timeout = 0')->ask($recipe['wait']));
     }
@@ -104,8 +104,11 @@ final class WaitingTest extends RecipeTestCase
     public function testKilledWaiterDoesNotHoldUpTheNext(array $recipe): void
     {
         $other = $this->participant($recipe['block']);
-        $this->waiter($recipe)->kill();
-        $next = $this->waiter($recipe);
+        $doomed = $this->waiter($recipe);
+        $next = $recipe['isMutual'] ? null : $this->waiter($recipe);
+
+        $doomed->kill();
+        $next ??= $this->waiter($recipe);
 
         self::assertTrue($next->isStillWaiting());
         $other->run($recipe['unblock']);
