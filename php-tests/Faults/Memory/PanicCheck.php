@@ -37,6 +37,8 @@ final class PanicCheck extends TestCase
                 hear();
                 say([$zk->getSessionId(), $lock->contenders() !== [], $lock->transaction()->check($root)->commit()]);
             }
+            // PHP leaves a cycle that lasts to the end to its allocator, and valgrind would call that a leak.
+            $zk->unwatch($root);
             PHP, ini: Valgrind::INI, wrapper: $valgrind->wrapper(), extensions: [realpath($build)]);
         [$sessionId, $panics] = [$script->receive(self::PATIENCE), 0];
 

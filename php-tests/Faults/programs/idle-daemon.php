@@ -4,6 +4,8 @@
 
 declare(strict_types=1);
 
+// While this is open no callback runs before wait(), so the first state also means that all is set up.
+$events = ZooKeeper::eventStream();
 $zk = new ZooKeeper($host, static function (int $type, int $state): void {
     if ($type === ZooKeeper::SESSION_EVENT) {
         say($state);

@@ -1,6 +1,6 @@
 <?php
 
-// `make outage-figures`: measures, with default settings, what docs/failures.md and docs/daemons.md quote.
+// `make outage-figures`: measures, with default settings, what docs/failures.md quotes.
 
 declare(strict_types=1);
 
