@@ -6,7 +6,7 @@ CONDA_PHP = $(CURDIR)/target/php-$*/env/bin/php
 CONDA_SO = target/php-$*/release/libzk_rs.so
 # Relocation leaves NUL bytes in a conda PHP's built-in extension_dir.
 CONDA_RUN = ZK_RS_SO=$(CONDA_SO) $(CONDA_PHP) -d include_path=.:/usr/share/php \
-	-d extension_dir=$$($(CONDA_PHP)-config --extension-dir)
+	-d display_errors=0 -d log_errors=1 -d extension_dir=$$($(CONDA_PHP)-config --extension-dir)
 
 .PHONY: test-versions
 .PRECIOUS: target/php-%/env/bin/php
