@@ -1,0 +1,69 @@
+<?php
+
+declare(strict_types=1);
+
+namespace ZkRs\Bench;
+
+use ZkRs\Tests\Harness\Php;
+
+/** A client that is measured. The value is its column's heading. */
+enum Contender: string
+{
+    case ZkRs = 'zk_rs';
+    case Pecl = 'PECL';
+    case C = 'C client';
+    case Curator = 'Curator';
+    case Kazoo = 'kazoo';
+    case RustCrate = 'zookeeper crate';
+    case Floor = 'Floor';
+
+    /** @return list<self> */
+    public static function available(): array
+    {
+        return array_values(array_filter(
+            self::cases(),
+            static fn (self $contender): bool => $contender !== self::Pecl || (string) getenv('PECL_SO') !== '',
+        ));
+    }
+
+    /** Whether it is a client that someone could choose instead of zk_rs. */
+    public function isPeer(): bool
+    {
+        return $this !== self::ZkRs && $this !== self::Floor;
+    }
+
+    /** @return list<string> What a PHP process of this contender loads. */
+    public function extensions(): array
+    {
+        return match ($this) {
+            self::ZkRs => [Php::extension()],
+            self::Pecl => [(string) realpath((string) getenv('PECL_SO'))],
+            default => [],
+        };
+    }
+
+    /** @return list<string> The command that starts its worker. */
+    public function command(string $buildFolder): array
+    {
+        $peers = dirname(__DIR__) . '/peers';
+        $classPath = "$buildFolder:" . (string) getenv('BENCH_CLASS_PATH');
+        return match ($this) {
+            self::C => ["$buildFolder/c-peer"],
+            self::RustCrate => ["$buildFolder/release/crate-peer"],
+            // Debian's kazoo is installed for Debian's Python.
+            self::Kazoo => ['/usr/bin/python3', "$peers/kazoo_peer.py"],
+            self::Curator => [
+                'java',
+                ...Stage::JVM,
+                '-Djute.maxbuffer=67108864',
+                '-Dorg.slf4j.simpleLogger.defaultLogLevel=warn',
+                ...['-cp', $classPath, 'CuratorPeer'],
+            ],
+            default => [
+                PHP_BINARY,
+                ...Php::options(['memory_limit' => -1, 'default_socket_timeout' => 600], $this->extensions()),
+                "$peers/php/worker.php",
+            ],
+        };
+    }
+}

@@ -1,0 +1,21 @@
+<?php
+
+declare(strict_types=1);
+
+namespace ZkRs\Bench;
+
+use ZkRs\Bench\Scenario\Scenario;
+
+/** A line of the tables. */
+final class Row
+{
+    /** @param float $seconds A contender that has had this long, and three rounds, sits out the rest. */
+    public function __construct(
+        public readonly string $id,
+        public readonly string $title,
+        public readonly Scenario $scenario,
+        public readonly int $rounds = 12,
+        public readonly float $seconds = 2.0,
+    ) {
+    }
+}

@@ -1,0 +1,79 @@
+<?php
+
+declare(strict_types=1);
+
+namespace ZkRs\Bench;
+
+use ZkRs\Bench\Scenario\Calls;
+use ZkRs\Tests\Harness\Wait;
+
+/** Runs rows, with the contenders taking turns round by round, and shows the progress. */
+final class Runner
+{
+    private const FEWEST_ROUNDS = 3;
+    private const WARM_UP_CALLS = 15_000;
+
+    private float $start;
+
+    public function __construct(private Stage $stage)
+    {
+        $this->start = Wait::now();
+    }
+
+    /** @param list<Row> $rows */
+    public function run(array $rows): Results
+    {
+        $this->warmUp($rows);
+        $results = new Results();
+        foreach ($rows as $index => $row) {
+            $this->show(sprintf('%2d/%d %-22s', $index + 1, count($rows), $row->id));
+            $this->measure($row, $results);
+            $this->stage->endRow();
+            foreach (Contender::cases() as $contender) {
+                $metric = $results->figure($row->id, $contender) === null ? Metric::Memory : Metric::Time;
+                $figure = $results->figure($row->id, $contender, $metric);
+                fwrite(STDERR, $figure === null ? '' : "  $contender->value {$metric->format($figure)}");
+            }
+            fwrite(STDERR, "\n");
+        }
+        return $results;
+    }
+
+    /** @param list<Row> $rows */
+    private function warmUp(array $rows): void
+    {
+        $this->show("warming up the server and Curator\n");
+        $calls = $this->stage->quick ? 200 : self::WARM_UP_CALLS;
+        foreach (['get' => 1024, 'exists' => 0, 'set' => 0, 'many' => 10, 'multi' => 10, 'lock' => 1] as $verb => $n) {
+            (new Calls($verb, $n))->warmUp($this->stage, $calls);
+        }
+        if (array_filter($rows, static fn (Row $row): bool => str_starts_with($row->id, 'tls')) !== []) {
+            (new Calls('get', 1024, Link::Tls))->warmUp($this->stage, $calls);
+            (new Calls('lock', 1, Link::Tls))->warmUp($this->stage, $calls);
+        }
+    }
+
+    private function measure(Row $row, Results $results): void
+    {
+        $trials = $row->scenario->prepare($this->stage);
+        $spent = [];
+        for ($round = 0; $round < ($this->stage->quick ? 1 : $row->rounds); $round++) {
+            // Nobody always runs in the wake of the same other.
+            shuffle($trials);
+            foreach ($trials as $trial) {
+                $name = $trial->contender->value;
+                if ($round < self::FEWEST_ROUNDS || ($spent[$name] ?? 0.0) < $row->seconds) {
+                    $began = Wait::now();
+                    $results->add($row, $trial->contender, ($trial->round)());
+                    $spent[$name] = ($spent[$name] ?? 0.0) + Wait::now() - $began;
+                }
+            }
+        }
+    }
+
+    private function show(string $text): void
+    {
+        $seconds = (int) (Wait::now() - $this->start);
+        fprintf(STDERR, '[%d:%02d] %s', intdiv($seconds, 60), $seconds % 60, $text);
+    }
+}

@@ -1,0 +1,28 @@
+<?php
+
+declare(strict_types=1);
+
+namespace ZkRs\Bench\Scenario;
+
+use ZkRs\Bench\Contender;
+use ZkRs\Bench\Round;
+use ZkRs\Bench\Stage;
+use ZkRs\Bench\Trial;
+
+/** A new process connects and makes one call. The start of the language's runtime is not counted. */
+final class ColdStart implements Scenario
+{
+    public function prepare(Stage $stage): array
+    {
+        $trial = static fn (Contender $contender): Trial => new Trial(
+            $contender,
+            static function () use ($stage, $contender): Round {
+                $worker = $stage->newWorker($contender);
+                $round = $worker->time('connect', 1, $stage->address(), 0);
+                $worker->stop();
+                return $round;
+            },
+        );
+        return array_map($trial, Contender::available());
+    }
+}

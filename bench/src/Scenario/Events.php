@@ -1,0 +1,53 @@
+<?php
+
+declare(strict_types=1);
+
+namespace ZkRs\Bench\Scenario;
+
+use ZkRs\Bench\Php\Client;
+use ZkRs\Bench\Php\FloorWire;
+use ZkRs\Bench\Round;
+use ZkRs\Bench\Stage;
+use ZkRs\Bench\Tree;
+use ZkRs\Bench\Trial;
+use ZkRs\Bench\Worker;
+use ZkRs\Tests\Harness\Opcode;
+
+/** The driver changes watched nodes in one transaction. A time is from sending that to the last callback. */
+final class Events implements Scenario
+{
+    /** @param int $changes How often that is done in each round. */
+    public function __construct(private int $nodes, private int $changes)
+    {
+    }
+
+    public function prepare(Stage $stage): array
+    {
+        $trials = [];
+        $writer = $stage->tree()->wire();
+        foreach ($stage->workers('watch') as $worker) {
+            // zk_rs's watches last, so it would be kept busy by changes that were meant for the others.
+            $path = $stage->tree()->parent($this->nodes, "watched-{$worker->contender->name}");
+            $round = fn (): Round => $this->round($worker, $writer, $path);
+            $round();
+            $trials[] = new Trial($worker->contender, $round);
+        }
+        return $trials;
+    }
+
+    private function round(Worker $worker, FloorWire $writer, string $path): Round
+    {
+        $value = FloorWire::sized(Client::SMALL_VALUE) . pack('N', -1);
+        $change = FloorWire::batch(Opcode::MULTI, Opcode::SET_DATA, Tree::children($path, $this->nodes), $value);
+        $times = [];
+        for ($done = 0; $done < $this->changes; $done++) {
+            $worker->begin('watch', 1, $path, $this->nodes);
+            $worker->expect('armed');
+            $sent = (int) hrtime(true);
+            $writer->call($change);
+            $worker->expect($this->nodes);
+            $times[] = (float) ($worker->stamps()[0] - $sent);
+        }
+        return new Round($times);
+    }
+}

@@ -1,0 +1,32 @@
+<?php
+
+declare(strict_types=1);
+
+namespace ZkRs\Bench\Scenario;
+
+use ZkRs\Bench\Contender;
+use ZkRs\Bench\Round;
+use ZkRs\Bench\Stage;
+use ZkRs\Bench\Trial;
+use ZkRs\Tests\Harness\PhpProcess;
+
+/** Large work for zk_rs alone, each round in a new process so that its memory can be read. */
+final class Growth implements Scenario
+{
+    /** @param string $work One of those in programs/grow.php. */
+    public function __construct(private string $work, private int $n)
+    {
+    }
+
+    public function prepare(Stage $stage): array
+    {
+        $program = dirname(__DIR__, 2) . '/programs/grow.php';
+        $args = [$stage->address(), $this->work, $stage->tree()->parent($this->n), (string) $this->n];
+        return [new Trial(Contender::ZkRs, static function () use ($program, $args): Round {
+            $child = new PhpProcess($program, ini: ['memory_limit' => -1], args: $args);
+            [$time, $bytes] = array_map('floatval', explode(' ', $child->finish(120.0)));
+            $child->stop();
+            return new Round([$time], bytes: $bytes);
+        })];
+    }
+}
