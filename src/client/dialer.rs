@@ -17,7 +17,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 /// The head start of each attempt, at least. A hello that arrives late takes the session away from
-/// the winner, so on a slow network the head start grows to twice a handshake.
+/// the winner, so on a slow network the head start grows to twice a handshake, up to [`LEISURE`].
 const HEAD_START: Duration = Duration::from_millis(200);
 const FIRST_PAUSE: Duration = Duration::from_millis(5);
 /// Below the 250 ms that a call waits in an old outage.
@@ -97,7 +97,9 @@ impl Dialer {
         self.attempts.clear();
         self.queue.clear();
         self.next_start = Time::default();
-        self.targets.iter_mut().for_each(|target| (target.lookup, target.failures) = (None, Vec::new()));
+        for target in &mut self.targets {
+            (target.lookup, target.failures, target.turn_at) = (None, Vec::new(), Time::default());
+        }
     }
 
     /// The connection is gone. Its server goes to the back, and waits longer if it keeps dropping us.
@@ -180,7 +182,7 @@ impl Dialer {
     fn win(&mut self, index: usize, welcome: Welcome, machine: &mut Machine) -> Option<Wire> {
         let Attempt { target, wire, began, .. } = self.attempts.remove(index);
         self.stop();
-        self.head_start = HEAD_START.max((machine.now() - began) * 2);
+        self.head_start = ((machine.now() - began) * 2).clamp(HEAD_START, LEISURE);
         machine.welcome(&self.targets[target].name, welcome, uuid::Uuid::new_v4().as_u128());
         self.epoch = machine.epoch();
         self.winner = Some((target, machine.now()));

@@ -4,13 +4,14 @@
 use super::bell::Bell;
 use super::line::Line;
 use super::reactor::Reactor;
-use super::{inbox, process};
+use super::{inbox, lookup, process};
 use std::cell::RefCell;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{MutexGuard, Once};
+use std::sync::{MutexGuard, Once, OnceLock};
 
 static GENERATION: AtomicU64 = AtomicU64::new(0);
 static INHERITED: AtomicBool = AtomicBool::new(false);
+static AFTERWARDS: OnceLock<fn()> = OnceLock::new();
 
 thread_local! {
     /// Held across the fork, so that the keeper is between turns and holds no other lock either.
@@ -20,6 +21,11 @@ thread_local! {
 /// Rises in the child of each fork.
 pub fn generation() -> u64 {
     GENERATION.load(Relaxed)
+}
+
+/// Sets what is called in the child of each fork, once its inbox has been emptied.
+pub fn after_fork(afterwards: fn()) {
+    AFTERWARDS.get_or_init(|| afterwards);
 }
 
 pub(super) fn install_handlers() {
@@ -32,6 +38,7 @@ pub(super) fn install_handlers() {
 
 extern "C" fn before() {
     HELD.set(Some(process::lock()));
+    lookup::await_quiet();
 }
 
 extern "C" fn in_parent() {
@@ -51,6 +58,7 @@ extern "C" fn in_child() {
     inbox::reset();
     GENERATION.fetch_add(1, Relaxed);
     INHERITED.store(true, Relaxed);
+    AFTERWARDS.get().into_iter().for_each(|afterwards| afterwards());
 }
 
 /// On a child's first use: the inherited sessions let go of what is the parent's.

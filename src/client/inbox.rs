@@ -1,6 +1,6 @@
 //! Events on their way to the program's thread.
 
-use crate::session::Event;
+use crate::session::{Event, OwnerId};
 use foldhash::HashSet;
 use parking_lot::Mutex;
 use std::collections::VecDeque;
@@ -8,10 +8,10 @@ use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
-/// Past so many waiting events, repeats are merged, so a program that never dispatches stays flat.
-const MERGE_FROM: usize = 1 << 16;
+/// Past so many waiting events, repeats are merged, so a slow callback does not fall ever further behind.
+const MERGE_FROM: usize = 16;
 
 struct Inbox {
     events: VecDeque<Event>,
@@ -23,6 +23,7 @@ struct Inbox {
 const EMPTY: Inbox = Inbox { events: VecDeque::new(), merge_at: MERGE_FROM, flag: None };
 static INBOX: Mutex<Inbox> = Mutex::new(EMPTY);
 static WAITING: AtomicUsize = AtomicUsize::new(0);
+static QUIET: AtomicBool = AtomicBool::new(false);
 static ALERT: OnceLock<fn()> = OnceLock::new();
 
 /// Sets what is called, on any thread, when events arrive.
@@ -47,28 +48,41 @@ pub(super) fn post(events: Vec<Event>) {
     WAITING.store(inbox.events.len(), SeqCst);
     inbox.raise_flag();
     drop(inbox);
-    if let Some(alert) = ALERT.get() {
-        alert();
-    }
+    alert();
+}
+
+pub(super) fn alert() {
+    ALERT.get().filter(|_| !QUIET.load(SeqCst)).into_iter().for_each(|alert| alert());
+}
+
+/// Runs `work` with no alert for the events that arrive meanwhile.
+pub fn quietly<T>(work: impl FnOnce() -> T) -> T {
+    QUIET.store(true, SeqCst);
+    let result = work();
+    QUIET.store(false, SeqCst);
+    result
 }
 
 /// The oldest event.
 pub fn take() -> Option<Event> {
     let mut inbox = INBOX.lock();
     let event = inbox.events.pop_front();
-    WAITING.store(inbox.events.len(), SeqCst);
-    if inbox.events.is_empty() {
-        inbox.events.shrink_to(64);
-        inbox.merge_at = MERGE_FROM;
-        if let Some((reader, _)) = &mut inbox.flag {
-            while matches!(reader.read(&mut [0; 512]), Ok(512)) {}
-        }
-    }
+    inbox.note_removal();
     event
+}
+
+/// Drops an owner's events, which would mislead the callbacks of its next connection.
+pub(super) fn forget(owner: OwnerId) {
+    if waiting() > 0 {
+        let mut inbox = INBOX.lock();
+        inbox.events.retain(|event| event.token.owner != owner);
+        inbox.note_removal();
+    }
 }
 
 /// A new descriptor that is readable while events wait.
 pub fn descriptor() -> io::Result<OwnedFd> {
+    super::fork::install_handlers();
     let mut inbox = INBOX.lock();
     let (reader, writer) = inbox.flag.take().map_or_else(UnixStream::pair, Ok)?;
     reader.set_nonblocking(true)?;
@@ -82,10 +96,22 @@ pub fn descriptor() -> io::Result<OwnedFd> {
 /// Drops the waiting events, and stops serving descriptors.
 pub fn reset() {
     *INBOX.lock() = EMPTY;
+    QUIET.store(false, SeqCst);
     WAITING.store(0, SeqCst);
 }
 
 impl Inbox {
+    fn note_removal(&mut self) {
+        WAITING.store(self.events.len(), SeqCst);
+        self.merge_at = self.merge_at.min(MERGE_FROM.max(self.events.len() * 2));
+        if self.events.is_empty() {
+            self.events.shrink_to(64);
+            if let Some((reader, _)) = &mut self.flag {
+                while matches!(reader.read(&mut [0; 512]), Ok(512)) {}
+            }
+        }
+    }
+
     fn raise_flag(&mut self) {
         if let Some((_, writer)) = self.flag.as_mut().filter(|_| !self.events.is_empty()) {
             // If the socket is full, it is readable anyway.

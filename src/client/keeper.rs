@@ -11,7 +11,7 @@ use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
 use nix::sys::signal::{SigSet, SigmaskHow};
 use nix::sys::timerfd::{ClockId, Expiration, TimerFd, TimerFlags, TimerSetTimeFlags};
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, RawFd};
+use std::os::fd::{AsRawFd, RawFd};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread::{Builder, JoinHandle};
 use std::time::Duration;
@@ -67,17 +67,9 @@ impl Keeper {
         }
     }
 
-    pub fn watch(&self, wire: &mut Wire, afresh: bool) {
-        if afresh || wire.watched != Some(wire.keeper_interest()) {
+    pub fn watch(&self, wire: &mut Wire) {
+        if wire.watched != Some(wire.keeper_interest()) {
             self.register(wire, wire.keeper_interest());
-        }
-    }
-
-    /// Has it wake if the bell is ringing or the timer has run out.
-    pub fn listen_again(&self, bell: &Bell) {
-        for descriptor in [bell.as_fd(), self.timer.as_fd()] {
-            // Both were added at the start, and changing an entry needs no memory.
-            let _ = self.epoll.modify(descriptor, &mut edge(EpollFlags::EPOLLIN));
         }
     }
 

@@ -1,9 +1,9 @@
 //! One object's use of the pool, from its connect to its close.
 
 use super::config::Config;
-use super::fork;
 use super::process::enter;
 use super::reactor::Reactor;
+use super::{fork, inbox};
 use crate::proto::{CREATOR_ACL, Credential, OPEN_ACL, Path, Result};
 use crate::session::{Handle, Owner, Terms, Token};
 use std::sync::Arc;
@@ -85,6 +85,8 @@ impl Client {
         enter(|reactor| {
             self.handles().for_each(|handle| reactor.pool.leave(&handle.session, owner, keep_session, reactor.now));
             reactor.await_clean_up(Some(owner));
+            reactor.post_events();
+            inbox::forget(owner);
         });
     }
 }

@@ -2,7 +2,7 @@
 
 use super::line::{CLOSE_LIMIT, Line};
 use super::reactor::Reactor;
-use super::{bell, fork};
+use super::{bell, fork, inbox};
 use crate::session::{OwnerId, Statistics, Time, poll_once};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::pin::{Pin, pin};
@@ -30,11 +30,13 @@ pub(super) fn lock() -> MutexGuard<'static, Reactor> {
     reactor
 }
 
-/// Lets go of the reactor, and passes on any wake-up that the keeper missed meanwhile.
+/// Lets go of the reactor, and takes any turn that the keeper has missed meanwhile.
 pub(super) fn unlock(reactor: MutexGuard<'static, Reactor>) {
     drop(reactor);
     while MISSED.swap(false, SeqCst) {
-        lock().hand_over(true);
+        let mut reactor = lock();
+        // A panic has been dealt with, and is not this caller's to hear of.
+        let _ = guarded(&mut reactor, Reactor::catch_up);
     }
 }
 
@@ -63,7 +65,7 @@ fn guarded<T>(reactor: &mut Reactor, work: impl FnOnce(&mut Reactor) -> T) -> st
             reactor.settle();
         }));
     }
-    reactor.hand_over(false);
+    reactor.hand_over();
     result
 }
 
@@ -79,24 +81,26 @@ pub(super) fn keep() {
     MISSED.store(true, SeqCst);
     let Some(mut reactor) = try_lock() else { return };
     MISSED.store(false, SeqCst);
-    let turn = |reactor: &mut Reactor| {
-        for _ in 0..KEEPER_ROUNDS {
-            let busy = reactor.poll(Some(Time::default()));
-            reactor.tick();
-            reactor.settle();
-            if !busy {
-                return;
-            }
-        }
-        bell::ring();
-    };
-    if guarded(&mut reactor, turn).is_err() {
+    if guarded(&mut reactor, Reactor::catch_up).is_err() {
         drop(reactor);
         std::thread::sleep(Duration::from_millis(100));
     }
 }
 
 impl Reactor {
+    /// Does what is ready or due, without waiting.
+    fn catch_up(&mut self) {
+        for _ in 0..KEEPER_ROUNDS {
+            let busy = self.poll(Some(Time::default()));
+            self.tick();
+            self.settle();
+            if !busy {
+                return;
+            }
+        }
+        bell::ring();
+    }
+
     /// Does the I/O of all sessions until `step` gives something.
     pub(super) fn run<T>(&mut self, until: Option<Time>, mut step: impl FnMut(&mut Self) -> Option<T>) -> Option<T> {
         loop {
@@ -116,9 +120,12 @@ impl Reactor {
 
     /// Waits for ending sessions to end and for discarded nodes to go: those of `owner`, or all.
     pub(super) fn await_clean_up(&mut self, owner: Option<OwnerId>) {
+        // Counted from when the server fell silent, so that the waits of many objects do not add up.
         let busy = |line: &Line| {
-            let machine = line.session.lock();
-            machine.is_linked() && (line.is_closing() || machine.is_cleaning_up(owner))
+            let mut machine = line.session.lock();
+            let limit = machine.unanswered_since().map(|since| since + CLEAN_UP_LIMIT);
+            (line.is_closing() || machine.is_cleaning_up(owner))
+                && limit.is_some_and(|limit| !machine.has_reached(limit))
         };
         self.run(Some(self.now + CLEAN_UP_LIMIT), |reactor| (!reactor.pool.lines.iter().any(busy)).then_some(()));
     }
@@ -151,7 +158,11 @@ pub fn drive<F: Future + ?Sized>(
             pause().then_some(None)
         })
     };
-    enter(|reactor| reactor.run(until, step)).flatten()
+    let run = |reactor: &mut Reactor| {
+        reactor.reminder.take().into_iter().for_each(|_| inbox::alert());
+        reactor.run(until, step)
+    };
+    enter(run).flatten()
 }
 
 /// Ends what every object has on every session, and waits for the nodes to go.
@@ -190,6 +201,11 @@ pub fn statistics() -> Vec<Statistics> {
             .map(|line| line.session.lock().statistics())
             .collect()
     })
+}
+
+/// Repeats the alert for waiting events after `delay`, or at the next call if that is sooner.
+pub fn remind_in(delay: Duration) {
+    enter(|reactor| reactor.reminder = Some(reactor.now + delay));
 }
 
 /// Sets how many unused sessions stay open.

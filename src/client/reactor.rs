@@ -17,11 +17,13 @@ pub(super) struct Reactor {
     /// None until there is a session, so that a process without one has no thread and no descriptor.
     pub keeper: Option<(Keeper, Bell)>,
     pub now: Time,
+    /// When to remind the program of the events that wait.
+    pub reminder: Option<Time>,
 }
 
 impl Reactor {
     pub const fn new() -> Self {
-        Self { pool: Pool::new(), keeper: None, now: Time(Duration::ZERO) }
+        Self { pool: Pool::new(), keeper: None, now: Time(Duration::ZERO), reminder: None }
     }
 
     pub fn start_keeper(&mut self) -> Result<()> {
@@ -41,6 +43,9 @@ impl Reactor {
     pub fn tick(&mut self) {
         self.now = clock::now();
         self.pool.lines.iter().for_each(|line| line.session.tick(self.now));
+        if self.reminder.take_if(|at| *at <= self.now).is_some() {
+            inbox::alert();
+        }
     }
 
     /// Writes, dials and passes events on. Returns whether futures should be polled again first.
@@ -77,7 +82,7 @@ impl Reactor {
     }
 
     pub fn deadline(&self) -> Option<Time> {
-        Time::earliest(self.pool.lines.iter().map(Line::deadline))
+        Time::earliest(self.pool.lines.iter().map(Line::deadline).chain([self.reminder]))
     }
 
     /// Waits until a socket is ready, the bell rings or `until` comes, and reads what there is.
@@ -108,16 +113,12 @@ impl Reactor {
         }
     }
 
-    /// Leaves the sockets and the next deadline to the keeper. With `afresh`, it also gets again
-    /// the wake-ups that it could not act on.
-    pub fn hand_over(&mut self, afresh: bool) {
+    /// Leaves the sockets and the next deadline to the keeper.
+    pub fn hand_over(&mut self) {
         let deadline = self.deadline();
-        if let Some((keeper, bell)) = &mut self.keeper {
-            self.pool.lines.iter_mut().flat_map(Line::wires).for_each(|wire| keeper.watch(wire, afresh));
+        if let Some((keeper, _)) = &mut self.keeper {
+            self.pool.lines.iter_mut().flat_map(Line::wires).for_each(|wire| keeper.watch(wire));
             keeper.wake_by(deadline, self.now);
-            if afresh {
-                keeper.listen_again(bell);
-            }
         }
     }
 

@@ -1,18 +1,24 @@
 //! Running callbacks: on the PHP thread, in order, never nested.
 
 use super::convert::members;
-use super::engine::{Abort, PhpResult, hooks, protect};
+use super::engine::{Abort, PhpResult, protect, vm};
 use super::zookeeper::ZooKeeper;
 use super::{event_stream, logging, signals};
-use crate::client::inbox;
+use crate::client::{self, inbox};
 use crate::proto::EventType;
 use crate::session::{Event, News, State, Token};
 use std::cell::Cell;
 use std::thread::LocalKey;
+use std::time::Duration;
 
 pub const SESSION_EVENT: i32 = -1;
 pub const EPHEMERAL_RESTORED_EVENT: i32 = 101;
 pub const EPHEMERAL_LOST_EVENT: i32 = 102;
+
+/// While events keep coming, callbacks and the program's main flow take turns, or it would never
+/// get another step: the engine runs the interrupt function again at once if that is asked for.
+const LONGEST_TURN: Duration = Duration::from_millis(10);
+const PROGRAMS_TURN: Duration = Duration::from_millis(2);
 
 thread_local! {
     /// The callback that is running.
@@ -39,11 +45,18 @@ impl<T: Copy> Drop for Scoped<T> {
 }
 
 pub fn start() {
-    inbox::on_arrival(hooks::request_interrupt);
-    hooks::on_interrupt(interrupt);
+    inbox::on_arrival(vm::request_interrupt);
+    vm::on_interrupt(interrupt);
+    vm::follow_collector(come_back_later);
+    // A worker that is forked inside a callback or a signal handler lives there for good.
+    client::after_fork(|| {
+        reset();
+        event_stream::follow_fork();
+    });
 }
 
-pub fn end_request() {
+/// Forgets what was running.
+pub fn reset() {
     RUNNING.set(None);
     IN_HANDLERS.set(false);
     HANDLERS_ONLY.set(false);
@@ -52,6 +65,11 @@ pub fn end_request() {
 /// The callback that is running.
 pub fn running() -> Option<Token> {
     RUNNING.get()
+}
+
+/// Whether a callback may start now.
+pub fn is_possible() -> bool {
+    running().is_none() && !vm::is_collecting()
 }
 
 /// Whether the running code was started by an event or a signal, between two steps of the program.
@@ -64,41 +82,57 @@ fn interrupt() -> PhpResult<()> {
     {
         let _in_handlers = Scoped::new(&IN_HANDLERS, true);
         signals::note_handled();
-        hooks::despite_exception(hooks::run_earlier_interrupt)?;
+        vm::despite_exception(vm::run_earlier_interrupt)?;
     }
-    if inbox::waiting() == 0 || is_aside() || HANDLERS_ONLY.get() || event_stream::is_in_use() {
+    if inbox::waiting() == 0 || is_aside() || !is_possible() || HANDLERS_ONLY.get() || event_stream::is_in_use() {
         return Ok(());
     }
     // An exception cannot be caught before this returns, so the events behind it are delivered now too.
-    for _ in 0..inbox::waiting() {
-        if let Err(fatal @ Abort::Bailout) = hooks::despite_exception(|| deliver_next().map(drop)) {
-            return Err(fatal);
+    let until = client::now() + LONGEST_TURN;
+    while inbox::waiting() > 0 && !vm::is_exiting() {
+        if client::now() > until {
+            client::remind_in(PROGRAMS_TURN);
+            break;
+        }
+        for _ in 0..inbox::waiting() {
+            if let Err(fatal @ Abort::Bailout) = vm::despite_exception(|| deliver_next().map(drop)) {
+                return Err(fatal);
+            }
         }
     }
-    come_back_later();
     Ok(())
+}
+
+/// Runs a connect. On a warm session its first event is there at once, and must not reach the
+/// callback before the program has had time to store the new object.
+pub fn after_a_moment<T>(connect: impl FnOnce() -> T) -> T {
+    let result = inbox::quietly(connect);
+    if inbox::waiting() > 0 {
+        client::remind_in(PROGRAMS_TURN);
+    }
+    result
 }
 
 /// Events that arrived during a callback found the interrupt function busy.
 fn come_back_later() {
-    if inbox::waiting() > 0 && !hooks::is_exiting() {
-        hooks::request_interrupt();
+    if inbox::waiting() > 0 && !vm::is_exiting() {
+        vm::request_interrupt();
     }
 }
 
 /// Runs the program's handlers for the signals that have come, if it has them run asynchronously.
 pub fn run_signal_handlers() -> PhpResult<()> {
-    if hooks::is_interrupt_requested() {
+    if vm::is_interrupt_requested() {
         let _handlers_only = Scoped::new(&HANDLERS_ONLY, true);
-        hooks::run_interrupt()?;
+        vm::run_interrupt()?;
     }
     come_back_later();
-    if hooks::has_exception() { Err(Abort::Thrown) } else { Ok(()) }
+    if vm::has_exception() { Err(Abort::Thrown) } else { Ok(()) }
 }
 
 /// Runs the callbacks of the events that wait now, and gives their number. Inside a callback it does nothing.
 pub fn dispatch() -> PhpResult<usize> {
-    if running().is_some() {
+    if !is_possible() {
         return Ok(0);
     }
     let count = (0..inbox::waiting()).map(|_| deliver_next().map(usize::from)).sum();
@@ -110,7 +144,7 @@ pub fn dispatch() -> PhpResult<usize> {
 fn deliver_next() -> PhpResult<bool> {
     let Some(Event { token, news }) = inbox::take() else { return Ok(false) };
     // Up to and including the destructors that the last references may set off.
-    let (_running, _one_fiber) = (Scoped::new(&RUNNING, Some(token)), hooks::FiberBlock::new());
+    let (_running, _one_fiber) = (Scoped::new(&RUNNING, Some(token)), vm::FiberBlock::new());
     let Some(zk) = ZooKeeper::find(token.owner) else { return Ok(false) };
     let (Ok(handle), Some(callback)) = (zk.handle(), zk.callback(token)) else { return Ok(false) };
     let connected = State::Connected as i32;

@@ -2,26 +2,23 @@
 
 use super::engine::services::SocketStream;
 use super::engine::{PhpResult, Zval};
-use crate::client::{self, inbox};
+use crate::client::inbox;
 use crate::proto::{Code, Error};
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::os::fd::OwnedFd;
 
 thread_local! {
     static STREAM: RefCell<Option<SocketStream>> = const { RefCell::new(None) };
-    /// The fork generation whose inbox feeds the stream.
-    static GENERATION: Cell<u64> = const { Cell::new(0) };
+
 }
 
 fn socket() -> Result<OwnedFd, Error> {
-    GENERATION.set(client::generation());
     inbox::descriptor()
         .map_err(|error| Error::new(Code::SYSTEMERROR).because(format!("cannot make the event stream: {error}")))
 }
 
 /// The request's stream; a new one if the last has been closed.
 pub fn get() -> PhpResult<Zval> {
-    follow_fork();
     let stream = match STREAM.take().filter(SocketStream::is_open) {
         Some(stream) => stream,
         None => SocketStream::new(socket()?)?,
@@ -34,7 +31,7 @@ pub fn get() -> PhpResult<Zval> {
 /// An inherited stream would tell of the parent's events, so it gets a socket of the child's.
 pub fn follow_fork() {
     STREAM.with_borrow(|stream| {
-        if let Some(stream) = stream.as_ref().filter(|_| GENERATION.get() != client::generation()) {
+        if let Some(stream) = stream {
             socket().map(|socket| stream.replace(&socket)).unwrap_or_else(|error| log::error!("{error}"));
         }
     });
@@ -43,6 +40,13 @@ pub fn follow_fork() {
 /// Whether the program has the stream, and so runs callbacks itself.
 pub fn is_in_use() -> bool {
     STREAM.with_borrow(|stream| stream.as_ref().is_some_and(SocketStream::is_in_use))
+}
+
+/// A stream that was made while the request wound down has been freed with it.
+pub fn end_request() {
+    if STREAM.take().map(std::mem::forget).is_some() {
+        inbox::reset();
+    }
 }
 
 pub fn close() {

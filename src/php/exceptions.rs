@@ -1,7 +1,7 @@
 //! The exception classes, and which error becomes which.
 
 use super::delivery;
-use super::engine::{Abort, Class, ClassId, PhpResult, hooks, method, services};
+use super::engine::{Abort, Class, ClassId, PhpResult, method, services, vm};
 use crate::proto::{Code, Error, Situation};
 
 static BASE: ClassId = ClassId::new();
@@ -55,7 +55,7 @@ pub fn throw(error: Error) -> PhpResult<()> {
     let class = CLASSES.iter().find(|(_, situation, codes, _)| special(*situation) || codes.contains(&error.code));
     let unknown = error.situation == Situation::OutcomeUnknown;
     let class = class.map_or(&BASE, |(.., id)| id);
-    hooks::despite_exception(|| {
+    vm::despite_exception(|| {
         services::throw(
             class,
             &error.to_string(),

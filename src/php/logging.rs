@@ -1,6 +1,6 @@
 //! The sink of all logging. Only the PHP thread may write to PHP's error log, so lines wait for it.
 
-use super::engine::{hooks, services};
+use super::engine::{services, vm};
 use log::{LevelFilter, Log, Metadata, Record};
 use parking_lot::Mutex;
 use std::fs::File;
@@ -45,7 +45,7 @@ impl Log for Logger {
             None => sink.dropped += 1,
         }
         HAS_LINES.store(true, Relaxed);
-        hooks::request_interrupt();
+        vm::request_interrupt();
     }
 
     fn flush(&self) {}

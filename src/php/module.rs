@@ -86,11 +86,12 @@ impl Module for ZkRs {
 
     fn end_request() {
         session_handler::end_request();
+        event_stream::end_request();
         if zookeeper::end_request() {
             client::end_request();
             client::inbox::reset();
         }
-        delivery::end_request();
+        delivery::reset();
         logging::end_request();
     }
 }

@@ -3,7 +3,7 @@
 //! pcntl tells nobody which signal came. So after each `pcntl_signal()` a handler of ours is put in
 //! front of the one that it installed. That costs a wait nothing, and misses no signal.
 
-use super::engine::{Call, Callable, PhpResult, hooks};
+use super::engine::{Call, Callable, PhpResult, hooks, vm};
 use crate::client;
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::SeqCst};
@@ -42,7 +42,7 @@ impl Tally {
         let Some(ask) = (now != handled).then(|| Callable::builtin("pcntl_async_signals")).flatten() else {
             return Ok(now);
         };
-        Ok(if hooks::is_interrupt_requested() && ask.call(&[])?.is_true() { handled } else { now })
+        Ok(if vm::is_interrupt_requested() && ask.call(&[])?.is_true() { handled } else { now })
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::engine::PhpResult;
 use super::signals::Tally;
+use super::zookeeper::ZooKeeper;
 use super::{delivery, logging};
 use crate::client::{self, inbox};
 use crate::proto::{Code, Error, Result};
@@ -14,6 +15,7 @@ const WITHDRAWAL_LIMIT: Duration = Duration::from_millis(50);
 
 /// Runs a recipe's call that may have to wait for other processes.
 pub fn recipe<T>(
+    zk: &ZooKeeper,
     handle: &Handle,
     path: &str,
     timeout: Option<Duration>,
@@ -25,8 +27,8 @@ pub fn recipe<T>(
         return Ok(client::block_on(call(&wait))?);
     }
     let abandoned = {
-        let mut future = pin!(call(&wait));
-        let (mut seen, may_dispatch) = (Tally::at_start()?, delivery::running().is_none());
+        let (mut future, life) = (pin!(call(&wait)), zk.life());
+        let (mut seen, may_dispatch) = (Tally::at_start()?, delivery::is_possible());
         loop {
             let has_work = || Tally::now() != seen || (may_dispatch && inbox::waiting() > 0);
             let pause =
@@ -40,6 +42,11 @@ pub fn recipe<T>(
                 if let Err(abort) = delivery::run_signal_handlers().and_then(|()| delivery::dispatch()) {
                     break abort;
                 }
+                // Whatever this call won from here on, the recipe's object would know nothing of it.
+                if zk.life() != life {
+                    let cause = "during the wait, the object was closed or connected anew, or the process forked";
+                    break Error::new(Code::NOT_OPEN).at(handle.shown(path)).because(cause).into();
+                }
             }
             if Tally::now().others != seen.others {
                 break Error::new(Code::INTERRUPTED).at(handle.shown(path)).because("a signal ended the wait").into();
@@ -52,7 +59,7 @@ pub fn recipe<T>(
 
 /// `ZooKeeper::wait()`: sleeps until there are events, runs them, and gives their number.
 pub fn for_events(timeout: Option<Duration>) -> PhpResult<usize> {
-    if delivery::running().is_some() {
+    if !delivery::is_possible() {
         return Ok(0);
     }
     let (seen, until) = (Tally::at_start()?, timeout.map(|timeout| client::now() + timeout));

@@ -44,6 +44,15 @@ pub struct Election {
     standing: Arc<Mutex<Standing>>,
 }
 
+/// Takes back a join that only a wait has made, if that wait is cut short.
+struct Tentative<'a>(Option<&'a Election>);
+
+impl Drop for Tentative<'_> {
+    fn drop(&mut self) {
+        self.0.and_then(Election::withdraw);
+    }
+}
+
 impl Election {
     /// A participant called `id` in the election at `path`.
     pub fn new(path: Path, id: Vec<u8>, holdings: Arc<Holdings>) -> Self {
@@ -115,16 +124,20 @@ impl Election {
         Ok(())
     }
 
+    /// Returns the handle on which it had joined.
+    fn withdraw(&self) -> Option<Handle> {
+        let (handle, task) = self.standing.lock().task.take()?;
+        handle.session.cancel(task);
+        let mut machine = handle.session.lock();
+        let mut standing = self.standing.lock();
+        (standing.node, standing.term) = (None, None);
+        standing.announce(&mut machine);
+        Some(handle.clone())
+    }
+
     /// Gives up the place, and the leadership with it.
     pub async fn leave(&self) -> Result<()> {
-        let Some((handle, task)) = self.standing.lock().task.take() else { return Ok(()) };
-        handle.session.cancel(task);
-        {
-            let mut machine = handle.session.lock();
-            let mut standing = self.standing.lock();
-            (standing.node, standing.term) = (None, None);
-            standing.announce(&mut machine);
-        }
+        let Some(handle) = self.withdraw() else { return Ok(()) };
         let owner = Some(handle.owner.id());
         if !handle.session.lock().is_cleaning_up(owner) {
             return Ok(());
@@ -140,8 +153,9 @@ impl Election {
         })
     }
 
-    /// Joins if need be, and returns whether it became the leader in time.
+    /// Joins if need be, and returns whether it became the leader in time. It stays joined after a timeout.
     pub async fn await_leadership(&self, handle: &Handle, wait: &Wait) -> Result<bool> {
+        let mut tentative = Tentative(self.joined().is_none().then_some(self));
         self.join(handle).await?;
         let Some(handle) = self.joined() else { return Ok(false) };
         if self.standing.lock().term.is_none() {
@@ -151,7 +165,9 @@ impl Election {
             let standing = self.standing.lock();
             standing.leads(machine) || standing.task.is_none()
         };
-        Ok(handle.park(wait, decided).await? && self.is_leader())
+        let in_time = handle.park(wait, decided).await?;
+        tentative.0 = None;
+        Ok(in_time && self.is_leader())
     }
 
     /// A number that is larger for every later leader.

@@ -73,6 +73,8 @@ pub struct Machine {
     pub(super) written: Option<Vec<Path>>,
     events: Vec<Event>,
     requests: u64,
+    /// When a request was last sent with no other on its way.
+    busy_since: Time,
 }
 
 impl Machine {
@@ -94,6 +96,7 @@ impl Machine {
             written: None,
             events: Vec::new(),
             requests: 0,
+            busy_since: now,
         }
     }
 
@@ -159,6 +162,11 @@ impl Machine {
         !(self.pipeline.is_idle() && self.watches.is_empty() && self.trees.is_empty())
     }
 
+    /// Since when the server has said nothing although it owes an answer.
+    pub fn unanswered_since(&self) -> Option<Time> {
+        (!self.pipeline.is_idle()).then(|| self.busy_since.max(self.link.last_heard))
+    }
+
     /// New bytes were read into `input`. Takes the whole frames off it.
     pub fn receive(&mut self, input: &mut BytesMut) {
         self.link.last_heard = self.now;
@@ -211,6 +219,9 @@ impl Machine {
         }
         self.requests += u64::from(!matches!(request, Request::Ping));
         self.note_activity();
+        if self.pipeline.is_idle() {
+            self.busy_since = self.now;
+        }
         self.pipeline.push(request, Box::new(then));
     }
 

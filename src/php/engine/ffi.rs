@@ -8,6 +8,9 @@ pub const FAILURE: c_int = -1;
 
 unsafe extern "C" {
     pub static mut module_registry: HashTable;
+    pub static mut gc_collect_cycles: unsafe extern "C" fn() -> c_int;
+
+    pub fn zend_get_opcode_name(opcode: u8) -> *const c_char;
 
     pub fn zend_parse_parameter(flags: c_int, position: u32, value: *mut zval, spec: *const c_char, ...) -> c_int;
     pub fn zend_call_function(call: *mut zend_fcall_info, cache: *mut zend_fcall_info_cache) -> c_int;

@@ -1,5 +1,5 @@
-//! The places where the engine calls us without a method being called: the module's life, the VM
-//! interrupt, and another extension's function.
+//! The places where the engine calls us without a method being called: the module's life, and
+//! another extension's function.
 
 use super::ffi::*;
 use super::signature::immortal;
@@ -7,119 +7,11 @@ use super::{Call, Method, PhpResult, Zval, boundary, function_table, protect, se
 use crate::proto::Error;
 use once_cell::sync::OnceCell;
 use std::ffi::c_int;
-use std::ptr::null_mut;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 /// For errors where nothing can be thrown.
 pub fn log_error(error: Error) -> PhpResult<()> {
     log::error!("{error}");
     Ok(())
-}
-
-pub fn has_exception() -> bool {
-    // SAFETY: on the PHP thread.
-    unsafe { !(*globals()).exception.is_null() }
-}
-
-/// Whether the exception on its way is that of `exit`, or of a fiber being destroyed.
-pub fn is_exiting() -> bool {
-    // SAFETY: on the PHP thread, and there is an exception.
-    has_exception()
-        && unsafe { zend_is_unwind_exit((*globals()).exception) || zend_is_graceful_exit((*globals()).exception) }
-}
-
-fn interrupt_flag() -> &'static AtomicBool {
-    // SAFETY: a byte of a static, which the engine reads and writes atomically because signal handlers set it.
-    unsafe { AtomicBool::from_ptr((&raw mut (*globals()).vm_interrupt).cast()) }
-}
-
-/// Has the interrupt function called between two of the next opcodes. Any thread may do this.
-pub fn request_interrupt() {
-    interrupt_flag().store(true, SeqCst);
-}
-
-pub fn is_interrupt_requested() -> bool {
-    interrupt_flag().load(SeqCst)
-}
-
-type Interrupt = unsafe extern "C" fn(*mut zend_execute_data);
-static EARLIER_INTERRUPT: OnceCell<Option<Interrupt>> = OnceCell::new();
-static ON_INTERRUPT: OnceCell<fn() -> PhpResult<()>> = OnceCell::new();
-
-/// Makes `handler` the interrupt function. It must call [`run_earlier_interrupt`]. The JIT takes the
-/// function's address at start-up, so this cannot wait for the first request.
-pub fn on_interrupt(handler: fn() -> PhpResult<()>) {
-    unsafe extern "C" fn interrupt(_: *mut zend_execute_data) {
-        boundary(|| ON_INTERRUPT.get().map_or(Ok(()), |handler| handler()), log_error);
-    }
-    ON_INTERRUPT.get_or_init(|| handler);
-    // SAFETY: at module start-up, with one thread.
-    unsafe {
-        // A graceful restart of Apache starts the module again, and the engine's pointer afresh.
-        EARLIER_INTERRUPT.get_or_init(|| zend_interrupt_function);
-        zend_interrupt_function = Some(interrupt);
-    }
-}
-
-/// Runs the interrupt function of the extensions that were loaded before, such as pcntl.
-pub fn run_earlier_interrupt() -> PhpResult<()> {
-    run(EARLIER_INTERRUPT.get().copied().flatten())
-}
-
-/// Runs the interrupt function now, as the engine would between opcodes.
-pub fn run_interrupt() -> PhpResult<()> {
-    // SAFETY: only start-up writes it.
-    run(unsafe { zend_interrupt_function })
-}
-
-fn run(interrupt: Option<Interrupt>) -> PhpResult<()> {
-    // SAFETY: on the PHP thread, with the current frame.
-    interrupt.map_or(Ok(()), |interrupt| protect(|| unsafe { interrupt((*globals()).current_execute_data) }))
-}
-
-/// Runs PHP code although an exception may be on its way, which would make the engine skip it. An
-/// exception from `work` takes that one's place and has it as its previous. During `exit`, nothing runs.
-pub fn despite_exception(work: impl FnOnce() -> PhpResult<()>) -> PhpResult<()> {
-    // SAFETY: on the PHP thread. This is what the engine does around a destructor.
-    unsafe {
-        let engine = globals();
-        let position = || (*globals()).current_execute_data.as_ref().map(|frame| frame.opline);
-        let (pending, thrown_at, before) = ((*engine).exception, (*engine).opline_before_exception, position());
-        if pending.is_null() {
-            return work();
-        } else if is_exiting() {
-            return Ok(());
-        }
-        (*engine).exception = null_mut();
-        let result = work();
-        if position() == before {
-            (*engine).opline_before_exception = thrown_at;
-        }
-        match (*engine).exception {
-            fresh if fresh.is_null() => (*engine).exception = pending,
-            _ if is_exiting() => ext_php_rs_zend_object_release(pending),
-            fresh => zend_exception_set_previous(fresh, pending),
-        }
-        result
-    }
-}
-
-/// Keeps PHP code from switching fibers while it lives, as during a signal handler.
-pub struct FiberBlock(());
-
-impl FiberBlock {
-    pub fn new() -> Self {
-        // SAFETY: it only counts.
-        unsafe { zend_fiber_switch_block() };
-        Self(())
-    }
-}
-
-impl Drop for FiberBlock {
-    fn drop(&mut self) {
-        // SAFETY: it undoes the count in `new`.
-        unsafe { zend_fiber_switch_unblock() };
-    }
 }
 
 type Follower = (unsafe extern "C" fn(*mut zend_execute_data, *mut Zval), fn(&Call) -> PhpResult<()>);

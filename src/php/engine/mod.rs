@@ -15,6 +15,7 @@ pub mod save_handler;
 pub mod services;
 mod signature;
 mod value;
+pub mod vm;
 
 pub use call::{Call, Handler, invoke};
 pub use callable::Callable;
@@ -60,7 +61,7 @@ pub fn protect<T>(work: impl FnOnce() -> T) -> PhpResult<T> {
 /// The same, and fails if `work` left an exception.
 pub fn attempt<T>(work: impl FnOnce() -> T) -> PhpResult<T> {
     let value = protect(work)?;
-    if hooks::has_exception() { Err(Abort::Thrown) } else { Ok(value) }
+    if vm::has_exception() { Err(Abort::Thrown) } else { Ok(value) }
 }
 
 /// The body of every function that the engine calls. Neither a panic nor an error gets past it: they

@@ -120,7 +120,7 @@ impl<R> Bound<R> {
         timeout: Option<Duration>,
         call: impl AsyncFnOnce(&R, &Handle, &Wait) -> Result<T>,
     ) -> PhpResult<T> {
-        let result = waiting::recipe(&self.handle, &self.path, timeout, async |wait| {
+        let result = waiting::recipe(&self.zk, &self.handle, &self.path, timeout, async |wait| {
             call(&self.recipe, &self.handle, wait).await
         });
         self.zk.update_pin();

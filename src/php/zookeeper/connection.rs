@@ -4,7 +4,7 @@ use super::ZooKeeper;
 use crate::client::{self, Config};
 use crate::php::convert::scalar_text;
 use crate::php::engine::{Binary, Call, Callable, PhpResult, ToPhp, Zval, items, list, protect, services};
-use crate::php::{logging, settings};
+use crate::php::{delivery, logging, settings};
 use crate::proto::{Code, Credential, Error, Request, Secret};
 use crate::session::{Machine, State};
 use std::time::Duration;
@@ -55,7 +55,8 @@ fn open(call: &Call, needs_host: bool) -> PhpResult<()> {
             .collect::<Result<Vec<_>, Error>>()
     };
     let config = Config::parse(host, &protect(given)??)?;
-    Ok(call.this::<ZooKeeper>()?.connect(config, timeout, watcher)?)
+    let zk = call.this::<ZooKeeper>()?;
+    Ok(delivery::after_a_moment(|| zk.connect(config, timeout, watcher))?)
 }
 
 pub fn close(call: &Call) -> PhpResult<()> {

@@ -2,8 +2,8 @@
 
 use crate::client::{self, Client, Config};
 use crate::php::callbacks::{Callbacks, Subject};
+use crate::php::delivery;
 use crate::php::engine::{Array, Callable, Instance, Native, PhpResult, Zval};
-use crate::php::{delivery, event_stream};
 use crate::proto::{Code, Credential, Error, Path, Result};
 use crate::session::{Handle, Owner, OwnerId, Role, State, Token};
 use ext_php_rs::types::ZendObject;
@@ -157,7 +157,7 @@ impl ZooKeeper {
     pub fn life(&self) -> u64 {
         if self.fork_generation.replace(client::generation()) != client::generation() {
             self.life.set(self.life.get() + 1);
-            event_stream::follow_fork();
+
             let token = self.owner.id().session_token();
             let (watcher, _parents) = (self.callback(token), self.callbacks.take());
             self.owner.listen(watcher.is_some());
