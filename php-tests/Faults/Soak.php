@@ -8,6 +8,7 @@ use Closure;
 use ZkRs\Tests\Harness\PhpProcess;
 use ZkRs\Tests\Harness\ProcFs;
 use ZkRs\Tests\Harness\Server;
+use ZkRs\Tests\Harness\Wait;
 
 /** Keeps a daemon busy through many expiries, and compares what it holds at the end with what it held when warm. */
 final class Soak
@@ -36,11 +37,11 @@ final class Soak
         try {
             $perRound = (int) ceil($operations / $expiries);
             for ($round = 1; $round <= max(2, $expiries / 50); $round++) {
-                $start = $daemon->ask($perRound, self::PATIENCE);
+                $start = $this->playRound($daemon, $perRound);
             }
             $this->warm = $this->measure($daemon, $start);
             for ($round = 1; $round <= $expiries; $round++) {
-                $end = $daemon->ask($perRound, self::PATIENCE);
+                $end = $this->playRound($daemon, $perRound);
                 $progress && $progress($round);
             }
             $this->final = $this->measure($daemon, $end);
@@ -65,6 +66,22 @@ final class Soak
             }
         }
         return $drifts;
+    }
+
+    /**
+     * The daemon is stopped for its expiry. If it won its session back while that was being closed, the
+     * server would leave the connection unanswered, and the round would take two thirds of the timeout.
+     *
+     * @return array<string, int>
+     */
+    private function playRound(PhpProcess $daemon, int $operations): array
+    {
+        [$sessionId, $password] = $daemon->ask($operations, self::PATIENCE);
+        $status = "/proc/$daemon->pid/status";
+        Wait::until(static fn () => preg_match('/^State:\s+T/m', file_get_contents($status)), 'the daemon to stop');
+        $this->server->expire($sessionId, hex2bin($password));
+        $daemon->signal(PhpProcess::SIGCONT);
+        return $daemon->receive(self::PATIENCE);
     }
 
     /**

@@ -1,12 +1,12 @@
 <?php
 
-// For each number that it hears: makes that many calls, loses its session with a lock held, and reports.
+// For each number that it hears: makes that many calls,
+// stops with a lock held to have its session expired, and reports.
 // Every job uses new paths and closures, so that anything kept per path or per callback adds up.
 
 declare(strict_types=1);
 
 use ZkRs\Tests\Harness\Wait;
-use ZkRs\Tests\Harness\Wire;
 
 ini_set('zookeeper.log_level', 'error');
 $zk = new ZooKeeper($host, static fn () => null, 30_000);
@@ -60,7 +60,8 @@ while ($goal = hear()) {
     $lock = new ZooKeeper\Lock($zk, "$root/lock");
     $lock->acquire();
     [$old, $password] = $zk->getClientId();
-    Wire::expire($host, $old, $password);
+    say([$old, bin2hex($password)]);
+    posix_kill(getmypid(), SIGSTOP);
     Wait::until(static fn () => $zk->exists("$root/alive") && $zk->getSessionId() !== $old, 'the node to be restored');
     $lock->release();
     $zk->set("$root/config", "after $old");
