@@ -183,7 +183,7 @@ impl Dialer {
         let Attempt { target, wire, began, .. } = self.attempts.remove(index);
         self.stop();
         self.head_start = ((machine.now() - began) * 2).clamp(HEAD_START, LEISURE);
-        machine.welcome(&self.targets[target].name, welcome, uuid::Uuid::new_v4().as_u128());
+        machine.welcome(&self.targets[target].name, welcome, began, uuid::Uuid::new_v4().as_u128());
         self.epoch = machine.epoch();
         self.winner = Some((target, machine.now()));
         if !machine.is_linked() {

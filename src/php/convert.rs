@@ -39,7 +39,7 @@ impl ToPhp for Acl {
 
 impl ToPhp for Names {
     fn to_php(&self) -> Zval {
-        list(self.iter())
+        list(self.bytes().map(Binary))
     }
 }
 

@@ -85,7 +85,8 @@ impl Names {
         let count = usize::try_from(reader.int()?).unwrap_or(0);
         let mut rest = &reader.0[..];
         for _ in 0..count {
-            next_name(&mut rest).ok_or(Malformed::Field("name"))?;
+            let name = next_name(&mut rest).filter(|name| name.is_ascii() || str::from_utf8(name).is_ok());
+            name.ok_or(Malformed::Field("name"))?;
         }
         let length = reader.0.len() - rest.len();
         Ok(Self { count, encoded: reader.0.split_to(length) })
@@ -93,14 +94,19 @@ impl Names {
 
     /// The names, in the server's order.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.bytes().map(|name| str::from_utf8(name).unwrap_or_default())
+    }
+
+    /// The same without another look at their UTF-8, which is much of the cost of a long list.
+    pub fn bytes(&self) -> impl ExactSizeIterator<Item = &[u8]> {
         let mut rest = &self.encoded[..];
         (0..self.count).map(move |_| next_name(&mut rest).unwrap_or_default())
     }
 }
 
-fn next_name<'a>(rest: &mut &'a [u8]) -> Option<&'a str> {
+fn next_name<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {
     let length = usize::try_from(rest.try_get_i32().ok()?).ok()?;
-    str::from_utf8(rest.split_off(..length)?).ok()
+    rest.split_off(..length)
 }
 
 /// The body of a successful answer.
@@ -114,7 +120,7 @@ pub enum Reply {
     Stat(Stat),
     /// Data and stat.
     Node(Node),
-    /// Children or ephemeral paths; with the parent's stat if a watch was left.
+    /// Children or ephemeral paths; with the parent's stat if it was asked for.
     Names(Names, Option<Stat>),
     /// An access control list.
     Acl(Vec<Acl>, Stat),

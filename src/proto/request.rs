@@ -127,9 +127,10 @@ pub enum Request<'a> {
     GetChildren {
         path: &'a str,
     },
-    /// The names and the parent's stat, leaving a watch.
-    WatchChildren {
+    /// With the parent's stat. Not for a `MultiRead`; but a server keeps these replies encoded, and no others.
+    GetChildren2 {
         path: &'a str,
+        watch: bool,
     },
     Sync {
         path: &'a str,
@@ -188,7 +189,7 @@ impl Request<'_> {
             Self::GetData { .. } => Op::GetData,
             Self::GetAcl { .. } => Op::GetAcl,
             Self::GetChildren { .. } => Op::GetChildren,
-            Self::WatchChildren { .. } => Op::GetChildren2,
+            Self::GetChildren2 { .. } => Op::GetChildren2,
             Self::Sync { .. } => Op::Sync,
             Self::Multi(_) => Op::Multi,
             Self::MultiRead(_) => Op::MultiRead,
@@ -234,7 +235,7 @@ impl Request<'_> {
             Self::SetAcl { path, acl, version } => out.text(path).acl(acl).int(version),
             Self::Exists { path, watch } | Self::GetData { path, watch } => out.text(path).bool(watch),
             Self::GetChildren { path } => out.text(path).bool(false),
-            Self::WatchChildren { path } => out.text(path).bool(true),
+            Self::GetChildren2 { path, watch } => out.text(path).bool(watch),
             Self::GetAcl { path }
             | Self::Sync { path }
             | Self::GetEphemerals { prefix: path }

@@ -80,6 +80,8 @@ impl Election {
             let no_wait = Wait::new(handle.session.lock().now(), Some(Duration::ZERO));
             let place = self.queue.enter(handle, &no_wait).await?;
             let token = handle.owner.new_token();
+            // A close or a fork drops the task in the middle of its term, which must not pass for the new place's.
+            self.step_down(handle);
             self.standing.lock().task = Some((handle.clone(), token));
             handle.session.spawn(token, self.clone().take_part(handle.patient(), place));
         }
@@ -128,11 +130,15 @@ impl Election {
     fn withdraw(&self) -> Option<Handle> {
         let (handle, task) = self.standing.lock().task.take()?;
         handle.session.cancel(task);
+        self.step_down(&handle);
+        Some(handle)
+    }
+
+    fn step_down(&self, handle: &Handle) {
         let mut machine = handle.session.lock();
         let mut standing = self.standing.lock();
         (standing.node, standing.term) = (None, None);
         standing.announce(&mut machine);
-        Some(handle.clone())
     }
 
     /// Gives up the place, and the leadership with it.
@@ -174,7 +180,7 @@ impl Election {
     pub fn fencing_token(&self, handle: &Handle) -> Result<Zxid> {
         let not_leader =
             || handle.error(Code::SESSIONEXPIRED, &self.queue.parent).because("this participant is not the leader");
-        self.standing.lock().term.ok_or_else(|| not_leader().during(Situation::LockLost))
+        self.joined().and_then(|_| self.standing.lock().term).ok_or_else(|| not_leader().during(Situation::LockLost))
     }
 
     /// The participants' ids, the leader's first.

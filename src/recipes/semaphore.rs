@@ -33,6 +33,10 @@ impl Semaphore {
             let Some(gate) = self.pass_gate(&queueing, wait).await? else { return Ok(None) };
             queueing = handle.patient();
             let Some(mut lease) = self.leases.enter(&queueing, wait).await? else { return Ok(None) };
+            // After an expiry the lease can be the new session's. Two waiters with leases would block each other.
+            if gate.is_lost(&handle.session.lock()) {
+                continue;
+            }
             match self.await_room(&queueing, &mut lease, wait).await? {
                 Turn::Come => return Ok(Some(lease)),
                 Turn::TimedOut => return Ok(None),

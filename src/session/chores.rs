@@ -128,7 +128,7 @@ impl Machine {
             seen.advance(EventType::Created);
         }
         let subscription = Subscription::new(token, move |machine, event, _| machine.node_changed(token, event));
-        self.subscribe(&entry.path.clone(), WatchKind::Data, seen, subscription);
+        self.subscribe_at_answer(&entry.path.clone(), WatchKind::Data, seen, subscription);
     }
 
     fn node_changed(&mut self, token: Token, event: EventType) {

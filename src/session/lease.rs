@@ -4,13 +4,14 @@
 //! session, so only an answered write confirms a node. It does so for 2T/3 from when it was sent.
 //!
 //! The leader counts T from the last activity that a follower *reported*, and followers report
-//! every half tick, which is at most T/4. So a write does not show that the leader knows of the
-//! last T/4. If the client was silent just before that, the lease counts from the start of the silence.
+//! every half tick, which is at most T/4. So all that a write shows the leader to know is the
+//! handshake, and requests that were *answered* T/4 before it was sent: one that was merely sent may
+//! have been held up. A lease therefore also ends T after the last of those was sent.
 
 use super::ledger::Stage;
 use super::{Failure, Machine, Time, Token};
 use crate::proto::{Code, Path, Request};
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 
 const CHECK_BATCH_BYTES: usize = 128 << 10;
 
@@ -18,11 +19,19 @@ const CHECK_BATCH_BYTES: usize = 128 << 10;
 pub(super) struct Leases {
     nodes: BTreeSet<Token>,
     pub renew_at: Option<Time>,
-    /// Start and end of the last two silences over T/6; no more of them fit in a window of T/4.
-    silences: [Option<(Time, Time)>; 2],
+    /// If a write that is sent now succeeds, the leader has heard of this session since then.
+    reported: Time,
+    /// When some requests of the last T/4 were sent, and when they were answered.
+    unreported: VecDeque<(Time, Time)>,
 }
 
 impl Leases {
+    /// A handshake reaches the leader itself.
+    pub fn note_handshake(&mut self, began: Time) {
+        self.reported = began;
+        self.unreported.clear();
+    }
+
     pub fn remove(&mut self, token: Token) {
         if self.nodes.remove(&token) && self.nodes.is_empty() {
             self.renew_at = None;
@@ -31,11 +40,21 @@ impl Leases {
 }
 
 impl Machine {
-    /// Something is being sent.
-    pub(super) fn note_activity(&mut self) {
-        let previous = std::mem::replace(&mut self.link.last_sent, self.now);
-        if self.now - previous > self.link.timeout / 6 {
-            self.leases.silences = [self.leases.silences[1], Some((previous, self.now))];
+    /// A request that was sent at `sent` has been answered. A sample of them is enough.
+    pub(super) fn note_answer(&mut self, sent: Time) {
+        let is_news = |(_, answered): &(Time, Time)| self.now - *answered >= self.link.timeout / 24;
+        if self.is_serving() && self.leases.unreported.back().is_none_or(is_news) {
+            self.leases.unreported.push_back((sent, self.now));
+            self.age_answers();
+        }
+    }
+
+    fn age_answers(&mut self) {
+        while let Some(&(sent, answered)) = self.leases.unreported.front()
+            && self.now - answered >= self.link.timeout / 4
+        {
+            self.leases.reported = sent;
+            self.leases.unreported.pop_front();
         }
     }
 
@@ -53,10 +72,8 @@ impl Machine {
 
     /// The lease that a write which is about to be sent earns if it succeeds.
     pub(super) fn lease_on_offer(&mut self) -> Time {
-        self.note_activity();
-        let timeout = self.link.timeout;
-        let unreported = self.leases.silences.iter().flatten().filter(|(_, end)| self.now - *end < timeout / 4);
-        unreported.map(|(start, _)| *start + timeout).fold(self.now + timeout * 2 / 3, Time::min)
+        self.age_answers();
+        (self.now + self.link.timeout * 2 / 3).min(self.leases.reported + self.link.timeout)
     }
 
     /// Keeps a new node's lease up from now on. One that was found after a lost reply has none yet.
@@ -76,8 +93,6 @@ impl Machine {
 
     pub(super) fn void_leases(&mut self) {
         self.leases.renew_at = None;
-        // The next handshake reaches the leader itself.
-        self.leases.silences = [None; 2];
         self.ledger.entries.values_mut().for_each(|entry| entry.lease = Time::default());
     }
 

@@ -168,8 +168,8 @@ impl Machine {
     }
 
     /// A server answered the hello. If the machine [is linked](Self::is_linked) afterwards, it is to
-    /// that server. `entropy` is fresh randomness.
-    pub fn welcome(&mut self, server: &str, welcome: Welcome, entropy: u128) {
+    /// that server. The hello was sent no earlier than `began`. `entropy` is fresh randomness.
+    pub fn welcome(&mut self, server: &str, welcome: Welcome, began: Time, entropy: u128) {
         if self.is_linked() {
             // Moving on from a read-only server is no outage.
             self.link.outage_logged = true;
@@ -191,6 +191,7 @@ impl Machine {
         (link.last_heard, link.last_sent) = (self.now, self.now);
         link.connections += 1;
         link.phase = Phase::Authenticating;
+        self.leases.note_handshake(began);
         match self.settings.sasl.is_some() {
             true => self.begin_sasl(entropy),
             false => self.present_credential(0),

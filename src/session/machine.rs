@@ -192,6 +192,7 @@ impl Machine {
         let Some(pending) = self.pipeline.take(xid, code) else {
             return self.disconnect("an answer came out of order");
         };
+        self.note_answer(pending.sent);
         self.link.last_zxid = self.link.last_zxid.max(zxid);
         let decoded = if code == Code::OK { decode_reply(pending.op, body).map(Ok) } else { Ok(Err(code)) };
         let answer = match decoded {
@@ -218,11 +219,11 @@ impl Machine {
             return then(self, Err(Failure::Unsent));
         }
         self.requests += u64::from(!matches!(request, Request::Ping));
-        self.note_activity();
+        self.link.last_sent = self.now;
         if self.pipeline.is_idle() {
             self.busy_since = self.now;
         }
-        self.pipeline.push(request, Box::new(then));
+        self.pipeline.push(request, self.now, Box::new(then));
     }
 
     /// Adds an event for the program.

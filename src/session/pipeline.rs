@@ -1,6 +1,6 @@
 //! Requests on their way: the bytes to write, and who waits for each answer.
 
-use super::Machine;
+use super::{Machine, Time};
 use crate::proto::{Code, Op, Reply, Request};
 use bytes::{Buf, BytesMut};
 use std::collections::VecDeque;
@@ -26,6 +26,7 @@ pub(super) type Continuation = Box<dyn FnOnce(&mut Machine, Outcome) + Send>;
 pub(super) struct Pending {
     xid: i32,
     pub op: Op,
+    pub sent: Time,
     /// How many bytes of this connection must be written for the whole request to be out.
     end: u64,
     pub then: Continuation,
@@ -40,14 +41,14 @@ pub(super) struct Pipeline {
 }
 
 impl Pipeline {
-    pub fn push(&mut self, request: &Request, then: Continuation) {
+    pub fn push(&mut self, request: &Request, sent: Time, then: Continuation) {
         let op = request.op();
         let xid = op.fixed_xid().unwrap_or_else(|| {
             self.last_xid = self.last_xid.checked_add(1).unwrap_or(1);
             self.last_xid
         });
         request.encode(xid, &mut self.output);
-        self.pending.push_back(Pending { xid, op, end: self.written + self.output.len() as u64, then });
+        self.pending.push_back(Pending { xid, op, sent, end: self.written + self.output.len() as u64, then });
     }
 
     pub fn output(&self) -> &[u8] {

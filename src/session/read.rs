@@ -25,9 +25,13 @@ impl Lookup {
         match self {
             Self::Exists => Request::Exists { path, watch },
             Self::Data => Request::GetData { path, watch },
-            Self::Children if watch => Request::WatchChildren { path },
-            Self::Children => Request::GetChildren { path },
+            Self::Children => Request::GetChildren2 { path, watch },
         }
+    }
+
+    /// The same as a step of a `MultiRead`.
+    fn step(self, path: &str) -> Request<'_> {
+        if self == Self::Children { Request::GetChildren { path } } else { self.request(path, false) }
     }
 }
 
@@ -182,7 +186,7 @@ impl Handle {
 
     /// The data of many nodes, or their children, in batches that are all sent at once.
     pub async fn look_many(&self, paths: &[Path], lookup: Lookup) -> Result<Vec<Answer>> {
-        let steps: Vec<_> = paths.iter().map(|path| lookup.request(path, false)).collect();
+        let steps: Vec<_> = paths.iter().map(|path| lookup.step(path)).collect();
         let longest = paths.iter().map(|path| path.len()).max().unwrap_or(0);
         let fitting = (self.terms.max_packet.saturating_sub(17) / (longest + 14)).max(1);
         let batches: Vec<_> = steps.chunks(self.batch_size().min(fitting)).map(Request::MultiRead).collect();

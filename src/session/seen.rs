@@ -48,7 +48,9 @@ impl Seen {
     /// Moves on to `actual`, and gives the events that lead there.
     pub fn catch_up(&mut self, kind: WatchKind, actual: Self) -> impl Iterator<Item = EventType> + use<> {
         let same_node = match (*self, actual) {
-            (Self::Present { birth, .. }, Self::Present { birth: real, .. }) => birth.is_none() || birth == real,
+            (Self::Present { birth, .. }, Self::Present { birth: real, .. }) => {
+                birth == real || (birth.is_none() && actual.changes() >= self.changes())
+            }
             _ => false,
         };
         let known = if same_node { self.changes() } else { 0 };

@@ -123,7 +123,8 @@ impl Machine {
     }
 
     pub(super) fn notify_trees(&mut self, event: EventType, path: &Path) {
-        if event != EventType::Child {
+        // The reads with which listeners catch up come after every replay.
+        if event != EventType::Child && !self.watches.is_replaying() {
             self.tell_trees_above(path, TreeEvent::Change(event, path));
         }
     }

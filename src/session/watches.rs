@@ -46,7 +46,7 @@ enum Arm {
     Off,
     /// A read that arms it is on its way, and will show every change until then.
     Reading,
-    /// A replay is on its way. What that fires says only that something changed.
+    /// A replay is on its way. A change that it reports may stand for several.
     Replaying,
     On,
 }
@@ -69,6 +69,7 @@ impl Slot {
 pub(super) struct Watches {
     slots: BTreeMap<Key, Slot>,
     subscriptions: BTreeMap<Token, (Key, Subscription)>,
+    replays: usize,
 }
 
 impl Watches {
@@ -82,6 +83,11 @@ impl Watches {
 
     pub fn tokens_of(&self, owner: OwnerId) -> Vec<Token> {
         self.subscriptions.range(owner.tokens()).map(|(token, _)| *token).collect()
+    }
+
+    /// Whether a notification may come from a replay, and so tell of an old change, perhaps twice.
+    pub fn is_replaying(&self) -> bool {
+        self.replays > 0
     }
 
     fn keys_with(&self, arm: Arm) -> Vec<Key> {
@@ -109,7 +115,7 @@ impl Machine {
         subscription: Subscription,
         then: impl FnOnce(&mut Self, Outcome) + Send + 'static,
     ) {
-        let kind = if matches!(request, Request::WatchChildren { .. }) { WatchKind::Children } else { WatchKind::Data };
+        let kind = if matches!(request, Request::GetChildren2 { .. }) { WatchKind::Children } else { WatchKind::Data };
         let watches_absence = matches!(request, Request::Exists { .. });
         let (key, token) = ((path.clone(), kind), subscription.token);
         // Entered now, so that it can be cancelled while the read is on its way.
@@ -127,8 +133,15 @@ impl Machine {
         });
     }
 
-    /// Starts a subscription from what an answer without a watch has just shown.
+    /// Starts a subscription from what a call has read. Later frames may have been handled since, so
+    /// what other subscribers have been told comes first.
     pub fn subscribe(&mut self, path: &Path, kind: WatchKind, seen: Seen, subscription: Subscription) {
+        let seen = self.watches.slots.get(&(path.clone(), kind)).map_or(seen, |slot| slot.seen);
+        self.subscribe_at_answer(path, kind, seen, subscription);
+    }
+
+    /// Starts a subscription from what the answer that is being handled shows.
+    pub(super) fn subscribe_at_answer(&mut self, path: &Path, kind: WatchKind, seen: Seen, subscription: Subscription) {
         let (key, token) = ((path.clone(), kind), subscription.token);
         self.watches.subscriptions.insert(token, (key.clone(), subscription));
         self.attach(key, token, seen, Arm::Off);
@@ -185,17 +198,23 @@ impl Machine {
         if slot.subscribers.is_empty() {
             let armed = slot.arm != Arm::Off;
             self.watches.slots.remove(key);
-            if armed && serving && may_touch {
-                self.send_disturbing(path, &Request::RemoveWatches { path, kind: Some(table) }, |_, _| {});
+            if armed {
+                self.remove_watch(path, table);
             }
         } else if slot.arm == Arm::Off && serving {
             slot.arm = Arm::Reading;
             let request = match table {
                 WatchKind::Data => Request::Exists { path, watch: may_touch },
-                WatchKind::Children => Request::WatchChildren { path },
+                WatchKind::Children => Request::GetChildren2 { path, watch: true },
             };
             let key = key.clone();
             self.send(&request, move |machine, outcome| machine.finish_arming(&key, table, outcome));
+        }
+    }
+
+    fn remove_watch(&mut self, path: &Path, table: WatchKind) {
+        if self.is_serving() && (table == WatchKind::Children || self.wants_data_watch(path)) {
+            self.send_disturbing(path, &Request::RemoveWatches { path, kind: Some(table) }, |_, _| {});
         }
     }
 
@@ -211,6 +230,8 @@ impl Machine {
         // If the node came or went meanwhile, a children watch is in the wrong table or in none.
         if key.1 == WatchKind::Data || (seen == Seen::Absent) == (table == WatchKind::Data) {
             slot.arm = Arm::On;
+        } else if table == WatchKind::Data && !self.watches.slots.contains_key(&(key.0.clone(), table)) {
+            self.remove_watch(&key.0, table);
         }
         self.observe(key, seen);
         self.tend(key);
@@ -270,7 +291,9 @@ impl Machine {
             if !concerned || matches!(slot.arm, Arm::Off | Arm::Reading) {
                 continue;
             }
-            if std::mem::replace(&mut slot.arm, Arm::Off) == Arm::On {
+            // Even from a replay these two are exact, and the next read may come too late to show them.
+            let is_exact = matches!(event, EventType::Created | EventType::Deleted);
+            if std::mem::replace(&mut slot.arm, Arm::Off) == Arm::On || is_exact {
                 let before = slot.seen;
                 slot.seen.advance(event);
                 self.report(&key, event, before);
@@ -320,7 +343,10 @@ impl Machine {
         }
         let request =
             Request::SetWatches { since: self.link.last_zxid, data: &data, absent: &absent, children: &children };
+        self.watches.replays += 1;
         self.send(&request, move |machine, outcome| {
+            // A fork forgets the watches before it fails the requests.
+            machine.watches.replays = machine.watches.replays.saturating_sub(1);
             for key in &batch {
                 if let Some(slot) = machine.watches.slots.get_mut(key).filter(|slot| slot.arm == Arm::Replaying) {
                     slot.arm = if outcome.is_ok() { Arm::On } else { Arm::Off };

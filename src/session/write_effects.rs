@@ -95,11 +95,16 @@ impl Machine {
         let known = self.ledger.at(&step.path);
         match (&step.change, birth, known) {
             (Change::Create { role, mode, .. }, Some(heir), Some((restored, entry)))
-                if entry.restored && !entry.given_up && !mode.is_sequential() && !role.is_internal() =>
+                if entry.restored
+                    && !entry.restoring
+                    && !entry.given_up
+                    && !mode.is_sequential()
+                    && !role.is_internal() =>
             {
                 if let Request::Create { path, data, .. } = *request {
                     *request = Request::SetData { path, data, version: -1 };
                 }
+                self.ledger.edit(restored, |entry| entry.restored = false);
                 Effect::Takeover { restored, heir }
             }
             (_, Some(token), _) => Effect::Birth(token),
@@ -178,7 +183,11 @@ impl Machine {
                 self.ledger.edit(token, |entry| entry.stage = Stage::InDoubt);
                 self.attend(token);
             }
-            (Effect::Birth(token) | Effect::Takeover { heir: token, .. }, _) => drop(self.strike(token)),
+            (Effect::Birth(token), _) => drop(self.strike(token)),
+            (Effect::Takeover { restored, heir }, _) => {
+                self.ledger.edit(restored, |entry| entry.restored = true);
+                self.strike(heir);
+            }
             (Effect::Death(token), Failure::Refused(_)) => {
                 // The delete failed for all to see, so the program still counts on its node. Whether
                 // that is there, the watch's first read will tell.
