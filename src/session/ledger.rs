@@ -82,6 +82,8 @@ pub(super) struct Entry {
     pub restoring: bool,
     /// It is back, and a create may take it over.
     pub restored: bool,
+    /// Such a create is on its way, so it is not known whose the node is.
+    pub ceding: bool,
     /// A [`Role::Place`] that is first in its queue, so that losing it is losing a lock.
     pub holding: bool,
     /// Until when no server can have expired the session, as far as a [`Role::Place`] may rely on it.
@@ -103,6 +105,7 @@ impl Entry {
             reported_gone: false,
             restoring: false,
             restored: false,
+            ceding: false,
             holding: false,
             lease: Time::default(),
         }

@@ -33,6 +33,7 @@ impl Machine {
             self.ledger.at(&step.path).is_some_and(|(_, entry)| {
                 entry.discarded
                     || entry.reported_gone
+                    || entry.ceding
                     || (entry.restoring && entry.stage != Stage::Displaced { by_rival: true })
             })
         };
@@ -104,7 +105,7 @@ impl Machine {
                 if let Request::Create { path, data, .. } = *request {
                     *request = Request::SetData { path, data, version: -1 };
                 }
-                self.ledger.edit(restored, |entry| entry.restored = false);
+                self.ledger.edit(restored, |entry| entry.ceding = true);
                 Effect::Takeover { restored, heir }
             }
             (_, Some(token), _) => Effect::Birth(token),
@@ -185,7 +186,7 @@ impl Machine {
             }
             (Effect::Birth(token), _) => drop(self.strike(token)),
             (Effect::Takeover { restored, heir }, _) => {
-                self.ledger.edit(restored, |entry| entry.restored = true);
+                self.ledger.edit(restored, |entry| entry.ceding = false);
                 self.strike(heir);
             }
             (Effect::Death(token), Failure::Refused(_)) => {

@@ -192,12 +192,15 @@ impl Tree {
             self.relate(path, event == EventType::Created);
         }
         if left_to_walk {
-            // The program may have read the node, and the walk would find no trace of it.
-            if event == EventType::Deleted && self.is_loaded {
+            // The program may have read a state of the node of which the walk would find no trace.
+            if event != EventType::Changed && self.is_loaded {
                 let seen = self.entries.get_mut(path).map(|entry| std::mem::replace(&mut entry.seen, Seen::Absent));
-                let is_unannounced = seen.is_none_or(|seen| seen == Seen::Absent);
-                self.changes.extend(is_unannounced.then(|| (EventType::Created, path.clone())));
-                self.changes.push((event, path.clone()));
+                let unreported: &[_] = match (seen.unwrap_or(Seen::Absent), event) {
+                    (Seen::Present { .. }, _) => &[EventType::Deleted],
+                    (Seen::Absent, EventType::Deleted) => &[EventType::Created, EventType::Deleted],
+                    (Seen::Absent, _) => &[],
+                };
+                self.changes.extend(unreported.iter().map(|event| (*event, path.clone())));
             }
             return;
         }
