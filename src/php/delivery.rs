@@ -90,7 +90,7 @@ fn interrupt() -> PhpResult<()> {
     // An exception cannot be caught before this returns, so the events behind it are delivered now too.
     let until = client::now() + LONGEST_TURN;
     while inbox::waiting() > 0 && !vm::is_exiting() {
-        if client::now() > until {
+        if client::now() > until || vm::is_fragile() {
             client::remind_in(PROGRAMS_TURN);
             break;
         }

@@ -11,6 +11,7 @@ mod ffi;
 pub mod hooks;
 pub mod ini;
 mod object;
+mod position;
 pub mod save_handler;
 pub mod services;
 mod signature;

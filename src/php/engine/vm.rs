@@ -2,11 +2,11 @@
 
 use super::ffi::*;
 use super::hooks::log_error;
-use super::{PhpResult, Zval, boundary, protect};
-use ext_php_rs::types::ZendStr;
+use super::position::Position;
+use super::{PhpResult, boundary, protect};
 use once_cell::sync::OnceCell;
 use std::cell::Cell;
-use std::ffi::{CStr, c_int};
+use std::ffi::c_int;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
@@ -43,18 +43,11 @@ static ON_INTERRUPT: OnceCell<fn() -> PhpResult<()>> = OnceCell::new();
 /// Makes `handler` the interrupt function. It must call [`run_earlier_interrupt`]. The JIT takes the
 /// function's address at start-up, so this cannot wait for the first request.
 pub fn on_interrupt(handler: fn() -> PhpResult<()>) {
-    unsafe extern "C" fn interrupt(frame: *mut zend_execute_data) {
-        // SAFETY: the engine passes the running frame, or none. In a frame of PHP code, `opline` is the next opcode.
-        let next = unsafe {
-            let is_php_code = |frame: &&zend_execute_data| {
-                frame.func.as_ref().is_some_and(|function| u32::from(function.type_) != ZEND_INTERNAL_FUNCTION)
-            };
-            frame.as_ref().filter(is_php_code).and_then(|frame| frame.opline.as_ref()).filter(|_| !has_exception())
-        };
+    unsafe extern "C" fn interrupt(_: *mut zend_execute_data) {
+        let position = Position::current();
         boundary(|| ON_INTERRUPT.get().map_or(Ok(()), |handler| handler()), log_error);
-        if let Some(next) = next.filter(|_| has_exception()) {
-            // SAFETY: as above.
-            unsafe { fill_unwritten_slot(frame, next) };
+        if let Some(position) = position.filter(|_| has_exception()) {
+            position.prepare_unwinding();
         }
     }
     ON_INTERRUPT.get_or_init(|| handler);
@@ -80,6 +73,11 @@ pub fn run_interrupt() -> PhpResult<()> {
 fn run(interrupt: Option<Interrupt>) -> PhpResult<()> {
     // SAFETY: on the PHP thread, with the current frame.
     interrupt.map_or(Ok(()), |interrupt| protect(|| unsafe { interrupt((*globals()).current_execute_data) }))
+}
+
+/// Whether the program is at a point where the engine could not unwind an exception.
+pub fn is_fragile() -> bool {
+    Position::current().is_some_and(|position| position.follows_finally())
 }
 
 /// Runs PHP code although an exception may be on its way, which would make the engine skip it. An
@@ -124,31 +122,6 @@ impl Drop for FiberBlock {
     fn drop(&mut self) {
         // SAFETY: it undoes the count in `new`.
         unsafe { zend_fiber_switch_unblock() };
-    }
-}
-
-/// When an exception leaves the interrupt function, the engine unwinds as if the next opcode had
-/// thrown it. Two kinds of opcode fill a slot even when they throw, and the engine releases that
-/// slot, so it must hold something.
-///
-/// # Safety
-/// `next` must be the opcode that `frame`, a frame of PHP code, was about to run.
-unsafe fn fill_unwritten_slot(frame: *mut zend_execute_data, next: &zend_op) {
-    const CONSTANT: u8 = 1;
-    // SAFETY: each is the slot that the opcode itself would have written.
-    unsafe {
-        let name = CStr::from_ptr(zend_get_opcode_name(next.opcode)).to_bytes();
-        if let b"ZEND_ROPE_INIT" | b"ZEND_ROPE_ADD" = name {
-            let part = if name == b"ZEND_ROPE_INIT" { 0 } else { next.extended_value as usize };
-            let rope = frame.byte_add(next.result.var as usize).cast::<*mut zend_string>();
-            rope.add(part).write(ZendStr::new("", false).into_raw());
-        // Named and unpacked arguments are counted only once they are there.
-        } else if name.starts_with(b"ZEND_SEND_")
-            && !matches!(name, b"ZEND_SEND_ARRAY" | b"ZEND_SEND_UNPACK")
-            && next.op2_type != CONSTANT
-        {
-            (*frame).call.byte_add(next.result.var as usize).cast::<Zval>().write(Zval::null());
-        }
     }
 }
 
