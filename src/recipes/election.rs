@@ -21,6 +21,8 @@ struct Standing {
     /// What the listeners heard last.
     announced: bool,
     listeners: Vec<Token>,
+    /// Only a wait that is still going on has asked to join.
+    is_tentative: bool,
 }
 
 impl Standing {
@@ -45,11 +47,13 @@ pub struct Election {
 }
 
 /// Takes back a join that only a wait has made, if that wait is cut short.
-struct Tentative<'a>(Option<&'a Election>);
+struct Tentative<'a>(&'a Election);
 
 impl Drop for Tentative<'_> {
     fn drop(&mut self) {
-        self.0.and_then(Election::withdraw);
+        if self.0.standing.lock().is_tentative {
+            self.0.withdraw();
+        }
     }
 }
 
@@ -75,6 +79,7 @@ impl Election {
 
     /// Takes a place in the queue, unless it has joined already.
     pub async fn join(&self, handle: &Handle) -> Result<()> {
+        self.standing.lock().is_tentative = false;
         if self.joined().is_none() {
             // Where the parent must first be made anew, that wait is the task's.
             let no_wait = Wait::new(handle.session.lock().now(), Some(Duration::ZERO));
@@ -161,8 +166,12 @@ impl Election {
 
     /// Joins if need be, and returns whether it became the leader in time. It stays joined after a timeout.
     pub async fn await_leadership(&self, handle: &Handle, wait: &Wait) -> Result<bool> {
-        let mut tentative = Tentative(self.joined().is_none().then_some(self));
-        self.join(handle).await?;
+        let was_joined = self.joined().is_some();
+        let _tentative = (!was_joined).then(|| Tentative(self));
+        if !was_joined {
+            self.join(handle).await?;
+            self.standing.lock().is_tentative = true;
+        }
         let Some(handle) = self.joined() else { return Ok(false) };
         if self.standing.lock().term.is_none() {
             self.holdings.forbid_deadlock(&handle, &self.queue.parent, 1, wait)?;
@@ -172,7 +181,7 @@ impl Election {
             standing.leads(machine) || standing.task.is_none()
         };
         let in_time = handle.park(wait, decided).await?;
-        tentative.0 = None;
+        self.standing.lock().is_tentative = false;
         Ok(in_time && self.is_leader())
     }
 
