@@ -52,7 +52,8 @@ class Peer:
             "get": lambda: len(client.get(path)[0]),
             "exists": lambda: client.exists(path).dataLength,
             "set": lambda: client.set(path, value).dataLength,
-            "children": lambda: len(client.get_children(path)),
+            # With the stat, since the server keeps only such listings encoded.
+            "children": lambda: len(client.get_children(path, include_data=True)[0]),
             "many": lambda: self.read(paths),
             "multi": lambda: self.commit(paths),
             "lock": lambda: int(lock.acquire() and lock.release()),

@@ -59,9 +59,11 @@ static long set(void) {
     return stat.dataLength;
 }
 
+/* With the stat, since the server keeps only such listings encoded. */
 static long list(void) {
     struct String_vector names;
-    check(zoo_get_children(zk, path, 0, &names));
+    struct Stat stat;
+    check(zoo_get_children2(zk, path, 0, &names, &stat));
     long found = names.count;
     deallocate_String_vector(&names);
     return found;

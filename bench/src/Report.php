@@ -58,7 +58,8 @@ final class Report
                 $lines[] = [$row->title, ...$cells];
             }
         }
-        return self::table(['Work', ...array_column($contenders, 'value')], $lines);
+        $names = array_map(static fn (Contender $one): string => $one->value, $contenders);
+        return self::table(['Work', ...$names], $lines);
     }
 
     private function alone(): string

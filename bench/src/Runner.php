@@ -11,7 +11,7 @@ use ZkRs\Tests\Harness\Wait;
 final class Runner
 {
     private const FEWEST_ROUNDS = 3;
-    private const WARM_UP_CALLS = 15_000;
+    private const WARM_UP_CALLS = 10_000;
 
     private float $start;
 

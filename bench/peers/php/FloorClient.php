@@ -37,7 +37,8 @@ final class FloorClient implements WatchingClient
             'get' => FloorWire::request(Opcode::GET_DATA, $path, "\0"),
             'exists' => FloorWire::request(Opcode::EXISTS, $path, "\0"),
             'set' => FloorWire::request(Opcode::SET_DATA, $path, $write(str_repeat('v', $n))),
-            'children' => FloorWire::request(Opcode::GET_CHILDREN, $path, "\0"),
+            // The server keeps encoded replies to this kind of listing, and not to the plain one.
+            'children' => FloorWire::request(Opcode::GET_CHILDREN2, $path, "\0"),
             'many' => FloorWire::batch(Opcode::MULTI_READ, Opcode::GET_DATA, $children, "\0"),
             'multi' => FloorWire::batch(Opcode::MULTI, Opcode::SET_DATA, $children, $write(self::SMALL_VALUE)),
             default => '',

@@ -101,7 +101,9 @@ final class Peer
         }
         foreach ($pipes as $pid => $pipe) {
             fwrite($pipe, "\n");
-            pcntl_waitpid($pid, $_status);
+            /** @var mixed $status */
+            $status = null;
+            pcntl_waitpid($pid, $status);
         }
         return intdiv(count($this->stamps), $turns);
     }

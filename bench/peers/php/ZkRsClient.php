@@ -10,6 +10,8 @@ use ZooKeeper;
 /** zk_rs, used as its manual says. */
 final class ZkRsClient extends ExtensionClient implements WatchingClient
 {
+    /** @var list<string> */
+    private array $watched = [];
     private int $changes = 0;
     private int $lastChange = 0;
 
@@ -52,7 +54,12 @@ final class ZkRsClient extends ExtensionClient implements WatchingClient
     public function watch(array $paths): void
     {
         $this->changes = 0;
-        foreach ($paths as $path) {
+        if ($paths === $this->watched) {
+            // They last. Replies come in order, so after this one all are armed again.
+            $this->zk->exists('/');
+            return;
+        }
+        foreach ($this->watched = $paths as $path) {
             $this->zk->exists($path, [$this, 'onChange']);
         }
     }

@@ -16,8 +16,11 @@ use ZkRs\Tests\Harness\Opcode;
 /** The driver changes watched nodes in one transaction. A time is from sending that to the last callback. */
 final class Events implements Scenario
 {
-    /** @param int $changes How often that is done in each round. */
-    public function __construct(private int $nodes, private int $changes)
+    /**
+     * @param int $changes How often that is done in each round.
+     * @param bool $untilArmed Times on until the watches are set again, which only zk_rs does unasked.
+     */
+    public function __construct(private int $nodes, private int $changes, private bool $untilArmed = false)
     {
     }
 
@@ -39,14 +42,25 @@ final class Events implements Scenario
     {
         $value = FloorWire::sized(Client::SMALL_VALUE) . pack('N', -1);
         $change = FloorWire::batch(Opcode::MULTI, Opcode::SET_DATA, Tree::children($path, $this->nodes), $value);
-        $times = [];
-        for ($done = 0; $done < $this->changes; $done++) {
+        $arm = function () use ($worker, $path): int {
             $worker->begin('watch', 1, $path, $this->nodes);
             $worker->expect('armed');
-            $sent = (int) hrtime(true);
+            return (int) hrtime(true);
+        };
+        $fire = function () use ($worker, $writer, $change): int {
             $writer->call($change);
             $worker->expect($this->nodes);
-            $times[] = (float) ($worker->stamps()[0] - $sent);
+            return $worker->stamps()[0];
+        };
+        $times = [];
+        for ($done = 0; $done < $this->changes; $done++) {
+            [$sent, $end] = [$arm(), $fire()];
+            if ($this->untilArmed) {
+                $end = $arm();
+                // A worker takes no other order while it is armed.
+                $fire();
+            }
+            $times[] = (float) ($end - $sent);
         }
         return new Round($times);
     }
