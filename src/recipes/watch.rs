@@ -34,8 +34,16 @@ impl Watch {
                     Relay(token).changed(machine, event, path);
                 }
             };
-            let seen = Seen::of(WatchKind::Children, stat);
-            handle.session.lock().subscribe(path, WatchKind::Children, seen, Subscription::new(for_children, relay));
+            let subscription = Subscription::new(for_children, relay);
+            // A listing starts it from the present, but cannot watch a node that is missing or unreadable.
+            if stat.is_none() || !matches!(handle.children(path, Some(subscription.clone())).await, Ok(Some(_))) {
+                handle.session.lock().subscribe(
+                    path,
+                    WatchKind::Children,
+                    Seen::of(WatchKind::Children, stat),
+                    subscription,
+                );
+            }
         }
         Ok(Self { session: handle.session.clone(), subscriptions: [token, for_children] })
     }

@@ -74,7 +74,7 @@ impl Machine {
                 _ => drop(unclaimed.remove(&entry.path)),
             }
         }
-        // Creates run in the order in which they were sent, which is the order of their tokens.
+        // One owner's creates run in the order of their tokens. A wrong guess shows when the node is read.
         for (token, prefix) in seekers {
             let mut candidates = unclaimed.range(prefix.clone()..).take_while(|path| path.starts_with(&*prefix));
             match candidates.find(|path| path.sequence_after(&prefix).is_some()).cloned() {

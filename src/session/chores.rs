@@ -154,7 +154,25 @@ impl Machine {
         });
     }
 
+    /// Another create of this session, given up or in doubt too, may have made the node. Only the data tells.
     fn resolve_doubt(&mut self, token: Token, found: Result<Stat, Code>) {
+        let Some(entry) = self.ledger.entries.get(&token) else { return };
+        let is_ambiguous = |stat: Stat| stat.ephemeral_owner == self.link.session && !entry.role.is_internal();
+        if !found.is_ok_and(is_ambiguous) {
+            return self.settle_doubt(token, found);
+        }
+        let (path, sent) = (entry.path.clone(), entry.content.data.clone());
+        self.chore(token, &Request::GetData { path: &path, watch: false }, move |machine, answer| match answer {
+            Ok(Reply::Node(node)) if node.stat.version == 0 && node.data.as_deref() != sent.as_deref() => {
+                machine.never_born(token)
+            }
+            Ok(reply) => machine.settle_doubt(token, Ok(reply.stat().unwrap_or_default())),
+            Err(Code::NONODE) => machine.never_born(token),
+            Err(_) => machine.settle_doubt(token, found),
+        });
+    }
+
+    fn settle_doubt(&mut self, token: Token, found: Result<Stat, Code>) {
         let Some(path) = self.ledger.entries.get(&token).map(|entry| entry.path.clone()) else { return };
         let known = self.ledger.at(&path).and_then(|(_, entry)| entry.czxid());
         match found {

@@ -54,7 +54,7 @@ pub(super) enum Stage {
     Displaced { by_rival: bool },
 }
 
-/// What is needed to create a node again.
+/// What is needed to recognise a node, and to create it again.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Content {
     pub data: Option<Vec<u8>>,
@@ -68,7 +68,7 @@ pub(super) struct Entry {
     pub prefix: Option<Path>,
     pub role: Role,
     pub stage: Stage,
-    /// Empty unless the role is one that is restored.
+    /// Empty for a recipe's own nodes.
     pub content: Content,
     /// A chore's request for it is on its way.
     pub busy: bool,

@@ -204,9 +204,9 @@ fn new_entry(handle: &Handle, step: &Step) -> Option<Entry> {
     let Change::Create { data, acl, mode: CreateMode::Ephemeral { sequential }, role } = &step.change else {
         return None;
     };
-    let content = match role.is_restored() {
-        true => Content { data: data.as_deref().map(<[u8]>::to_vec), acl: acl.to_vec() },
-        false => Content::default(),
+    let content = match role.is_internal() {
+        true => Content::default(),
+        false => Content { data: data.as_deref().map(<[u8]>::to_vec), acl: acl.to_vec() },
     };
     Some(Entry::new(&handle.owner, &step.path, *sequential, *role, content))
 }
