@@ -62,6 +62,22 @@ final class ConnectingTest extends TestCase
         self::assertGreaterThan(0, $silent->connections());
     }
 
+    public function testOneSlowHandshakeDoesNotLetABlackHoledEntryFailALaterCall(): void
+    {
+        $this->observer->set($this->root, 'answered');
+        [$silent, $slow] = [$this->proxy(), $this->proxy()];
+        $silent->blackHole();
+        $slow->delay(0.75);
+        // Twice that handshake is longer than a call waits.
+        $zk = $this->connect("$slow->address,$silent->address", null, 30_000, ['connect_timeout' => 2800]);
+        $this->eventually($zk->isConnected(...), 'the slow handshake');
+        $slow->heal();
+
+        $slow->cut();
+
+        self::assertSame('answered', $zk->get($this->root));
+    }
+
     public function testCallMovesToAnotherServerWhenItsOwnGoes(): void
     {
         $proxies = [$this->proxy(), $this->proxy()];

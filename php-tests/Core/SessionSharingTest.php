@@ -145,10 +145,34 @@ final class SessionSharingTest extends TestCase
         self::assertSame('', $child->finish(timeout: 3.0));
     }
 
+    public function testObjectsThatEndOneByOneShareOneWaitForASilentServer(): void
+    {
+        $proxy = $this->proxy();
+        $child = $this->php(<<<'PHP'
+            foreach (range(1, 30) as $n) {
+                $clients[] = new ZooKeeper($host, null, 60000);
+                end($clients)->create("$root/$n", '', null, ZooKeeper::EPHEMERAL);
+            }
+            say('connected');
+            hear();
+            $clients = [];
+            say('ended');
+            hear();
+            PHP, ['host' => $proxy->address]);
+        $child->receive();
+        $proxy->blackHole();
+
+        // A second for each would outlast the wait for this answer.
+        self::assertSame('ended', $child->ask());
+
+        $proxy->heal();
+        $this->eventuallySame([], fn () => $this->observer->getChildren($this->root));
+    }
+
     public function testStatsDescribeEachSession(): void
     {
         $proxy = $this->proxy();
-        [$zk] = array_map(fn () => $this->connect($proxy->address, null, 12_000, ['persistent' => 1]), [1, 2]);
+        [$zk] = array_map(fn () => $this->connect($proxy->address, null, 9_000, ['persistent' => 1]), [1, 2]);
         $stats = static fn (): array => array_column(ZooKeeper::stats(), null, 'servers')[$proxy->address];
         $zk->create("$this->root/ephemeral", '', null, ZooKeeper::EPHEMERAL);
         $zk->exists("$this->root/a", new EventLog());
@@ -159,7 +183,7 @@ final class SessionSharingTest extends TestCase
             'server' => $proxy->address,
             'state' => ZooKeeper::CONNECTED_STATE,
             'session_id' => $proxy->sessions()[0],
-            'timeout' => 12_000,
+            'timeout' => 9_000,
             'objects' => 2,
             'requests' => $proxy->requests(),
             'reconnects' => 0,

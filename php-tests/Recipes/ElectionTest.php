@@ -4,9 +4,11 @@ declare(strict_types=1);
 
 namespace ZkRs\Tests\Recipes;
 
+use ZkRs\Tests\Harness\Process;
 use ZooKeeper;
 use ZooKeeper\Election;
 use ZookeeperException;
+use ZookeeperInterruptedException;
 use ZookeeperLockLostException;
 
 /** One leader at a time, and who follows whom. */
@@ -156,6 +158,40 @@ final class ElectionTest extends RecipeTestCase
         $refusal = self::thrown(ZookeeperException::class, $second->awaitLeadership(...));
 
         self::assertSame(ZooKeeper::INVALIDSTATE, $refusal->getCode());
+    }
+
+    /** @dataProvider joins */
+    public function testSignalTakesBackOnlyAJoinThatTheWaitItselfMade(string $before, string $during, bool $stays): void
+    {
+        $leader = $this->participant(self::JOIN . '; $election->awaitLeadership()', ['number' => 0]);
+        $waiter = $this->participant(<<<PHP
+            pcntl_async_signals(true);
+            pcntl_signal(SIGTERM, fn () => null);
+            \$election = new ZooKeeper\Election(\$zk, \$path, 'p1');
+            \$zk->exists("\$root/cue", function () use (\$election) { $during; say('waiting'); });
+            $before
+            PHP);
+        // With the stream open, the callback can only run inside the wait.
+        $waiter->run('$stream = ZooKeeper::eventStream(); $zk->create("$root/cue", "")');
+        self::assertSame('waiting', $waiter->begin('$election->awaitLeadership()')->process->receive());
+
+        $waiter->process->signal(Process::SIGTERM);
+
+        self::assertSame(ZookeeperInterruptedException::class, $waiter->thrown());
+        self::assertSame($stays ? ['p0', 'p1'] : ['p0'], $waiter->ask('$election->participants()'));
+        $leader->run('$election->leave()');
+        $this->eventuallySame($stays, static fn () => $waiter->ask('$election->isLeader()'));
+        self::assertCount((int) $stays, $this->ephemerals());
+    }
+
+    public static function joins(): array
+    {
+        return [
+            'joined by the wait' => ['', '', false],
+            'joined by join()' => ['$election->join()', '', true],
+            'joined by a wait that timed out' => ['$election->awaitLeadership(0.01)', '', true],
+            'join() in a callback during the wait' => ['', '$election->join()', true],
+        ];
     }
 
     public function testCallbackMayStepDown(): void

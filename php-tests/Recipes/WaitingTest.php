@@ -132,20 +132,47 @@ final class WaitingTest extends RecipeTestCase
         $this->assertWithdrawn($waiter->run($recipe['giveUp']));
     }
 
-    /** @dataProvider recipes */
-    public function testCallbackRunsDuringTheWaitAndMayCloseTheClient(array $recipe): void
+    /** @dataProvider recipesAndEnds */
+    public function testCallbackRunsDuringTheWaitAndEndsItByEndingTheConnection(array $recipe, string $end): void
     {
         $this->participant($recipe['block']);
         // The watch is on another session, so that it is not taken for a trace of the wait.
-        $waiter = $this->waiter($recipe, <<<'PHP'
-            $own = new ZooKeeper($host, options: ['persistent' => 0]);
-            $own->exists("$root-stop", fn () => $zk->close())
+        $waiter = $this->waiter($recipe, <<<PHP
+            \$own = new ZooKeeper(\$host, options: ['persistent' => 0]);
+            \$own->exists("\$root-stop", fn () => $end)
             PHP);
 
         $this->observer->create("$this->root-stop");
 
         self::assertSame(ZookeeperConnectionException::class, $waiter->thrown());
         $this->assertWithdrawn($waiter);
+    }
+
+    public static function recipesAndEnds(): iterable
+    {
+        foreach (self::recipes() as $name => [$recipe]) {
+            yield "$name, close()" => [$recipe, '$zk->close()'];
+            // The second object keeps the session, so that the client comes back to the very same one.
+            yield "$name, connect()" => [$recipe, '[new ZooKeeper($host), $zk->connect($host)]'];
+        }
+    }
+
+    public function testChildThatReturnsFromAForkingCallbackLeavesTheWaitToItsParent(): void
+    {
+        $recipe = self::recipes()['write lock'][0];
+        $other = $this->participant($recipe['block']);
+        $waiter = $this->waiter($recipe, <<<'PHP'
+            $own = new ZooKeeper($host, options: ['persistent' => 0]);
+            $own->exists("$root-fork", fn () => pcntl_fork())
+            PHP);
+        $nodes = $this->ephemerals();
+
+        $this->observer->create("$this->root-fork");
+
+        self::assertSame(ZookeeperConnectionException::class, $waiter->thrown(), 'in the child');
+        self::assertEqualsCanonicalizing($nodes, $this->ephemerals());
+        $other->run($recipe['unblock']);
+        self::assertTrue($waiter->result(), 'in the parent');
     }
 
     public function testEveryWaitGivesUpAfterASessionTimeoutWithoutAConnection(): void
