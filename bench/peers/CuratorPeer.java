@@ -4,7 +4,6 @@ import java.io.BufferedReader;
 import java.io.InputStreamReader;
 import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.Collections;
 import java.util.List;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CountDownLatch;
@@ -28,6 +27,7 @@ public final class CuratorPeer {
     private static final byte[] SMALL_VALUE = new byte[16];
 
     private final AtomicInteger stamped = new AtomicInteger();
+    private final List<CuratorFramework> waiterSessions = new ArrayList<>();
     private long[] stamps;
     private String address;
     private CuratorFramework client;
@@ -126,6 +126,8 @@ public final class CuratorPeer {
             cache.close();
             cache = null;
         }
+        waiterSessions.forEach(CuratorFramework::close);
+        waiterSessions.clear();
         if (client != null) {
             client.close();
         }
@@ -164,23 +166,25 @@ public final class CuratorPeer {
     }
 
     private int contend(int turns, String path, int waiters) throws Exception {
-        CountDownLatch busy = new CountDownLatch(waiters);
-        Callable<Integer> takeTurns = () -> {
-            try (CuratorFramework session = open()) {
+        // Kept for the next round, since a JVM closes only ten sessions a second.
+        while (waiterSessions.size() < waiters) {
+            waiterSessions.add(open());
+        }
+        List<Callable<Integer>> tasks = new ArrayList<>();
+        for (CuratorFramework session : waiterSessions.subList(0, waiters)) {
+            tasks.add(() -> {
                 InterProcessMutex lock = new InterProcessMutex(session, path);
                 for (int turn = 0; turn < turns; turn++) {
                     lock.acquire();
                     stamp();
                     lock.release();
                 }
-                busy.countDown();
-                busy.await();
                 return 1;
-            }
-        };
+            });
+        }
         ExecutorService threads = Executors.newCachedThreadPool();
         int finished = 0;
-        for (Future<Integer> waiter : threads.invokeAll(Collections.nCopies(waiters, takeTurns))) {
+        for (Future<Integer> waiter : threads.invokeAll(tasks)) {
             finished += waiter.get();
         }
         threads.shutdown();

@@ -6,7 +6,6 @@ declare(strict_types=1);
 
 use ZkRs\Bench\Tree;
 use ZkRs\Tests\Harness\ProcFs;
-use ZkRs\Tests\Harness\Wire;
 
 require_once __DIR__ . '/../autoload.php';
 
@@ -36,8 +35,7 @@ $createEphemerals = static function (int $count) use ($zk): int {
     }
     return ZooKeeper::stats()[0]['ephemerals'];
 };
-$recover = static function () use ($zk, $host, $root, $restored, $n): int {
-    Wire::expire($host, $zk->getSessionId(), $zk->getClientId()[1]);
+$recover = static function () use ($zk, $root, $restored, $n): int {
     for ($deadline = time() + 60; 2 * count($restored) < $n && time() < $deadline;) {
         ZooKeeper::wait(0.001);
     }
@@ -50,11 +48,14 @@ $read = static fn (string $name): ?string => $zk->get("$root/$name");
 // The peak starts again from the present size.
 file_put_contents('/proc/self/clear_refs', '5');
 $before = ProcFs::residentBytes(posix_getpid());
+$start = hrtime(true);
 if ($work === 'recovery') {
     $watch();
     $createEphemerals(intdiv($n, 2));
+    // The driver expires the session, and answers with the time at which that was done.
+    echo $zk->getSessionId(), ' ', bin2hex($zk->getClientId()[1]), "\n";
+    $start = (int) fgets(STDIN);
 }
-$start = hrtime(true);
 $done = match ($work) {
     'watches' => $watch(),
     'ephemerals' => $createEphemerals($n),

@@ -94,7 +94,8 @@ final class FloorClient implements WatchingClient
 
     public function close(): void
     {
-        $this->wire->call(pack('NNN', 8, 1, Opcode::CLOSE_SESSION));
+        // It sends no pings, so after a long row the session may be gone, and no reply would come.
+        $this->wire->send(pack('NNN', 8, 1, Opcode::CLOSE_SESSION));
     }
 
     /** Looks for the number before ours, which is there unless creates and deletes crossed, and else sorts. */

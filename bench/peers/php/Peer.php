@@ -101,8 +101,8 @@ final class Peer
         }
         foreach ($pipes as $pid => $pipe) {
             fwrite($pipe, "\n");
-            /** @var mixed $status */
-            $status = null;
+            $status = 0;
+            // @mago-expect analysis:mixed-assignment
             pcntl_waitpid($pid, $status);
         }
         return intdiv(count($this->stamps), $turns);

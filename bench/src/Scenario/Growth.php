@@ -22,11 +22,24 @@ final class Growth implements Scenario
     {
         $program = dirname(__DIR__, 2) . '/programs/grow.php';
         $args = [$stage->address(), $this->work, $stage->tree()->parent($this->n), (string) $this->n];
-        return [new Trial(Contender::ZkRs, static function () use ($program, $args): Round {
+        return [new Trial(Contender::ZkRs, function () use ($stage, $program, $args): Round {
             $child = new PhpProcess($program, ini: ['memory_limit' => -1], args: $args);
+            if ($this->work === 'recovery') {
+                self::expire($stage, $child);
+            }
             [$time, $bytes] = array_map('floatval', explode(' ', $child->finish(120.0)));
             $child->stop();
             return new Round([$time], bytes: $bytes);
         })];
+    }
+
+    /** The child is stopped meanwhile: a server that lets it resume a closing session then stays silent. */
+    private static function expire(Stage $stage, PhpProcess $child): void
+    {
+        [$session, $password] = explode(' ', $child->readLine(120.0));
+        $child->signal(PhpProcess::SIGSTOP);
+        $stage->server()->expire((int) $session, (string) hex2bin($password));
+        $child->writeLine((string) hrtime(true));
+        $child->signal(PhpProcess::SIGCONT);
     }
 }
