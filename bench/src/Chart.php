@@ -42,8 +42,7 @@ final class Chart
                  font-family="sans-serif" font-size="13" fill="#24292f" role="img">
             <title>zk_rs beside other ZooKeeper clients</title>
             <rect width="100%" height="100%" rx="6" fill="#fff"/>
-            <text x="12" y="22" fill="#57606a">Medians of one run; shorter is better.
-            The floor is a bare socket with no recovery.</text>
+            <text x="12" y="22" fill="#57606a">Medians of one run; shorter is better. The floor is a bare socket.</text>
             $body
             </svg>
 
