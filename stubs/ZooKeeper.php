@@ -399,7 +399,7 @@ class ZooKeeper
     }
 
     /**
-     * Whether calls on this object can work again.
+     * True unless the servers refuse the credentials. An expiry is always recovered from.
      *
      * @return bool
      */
@@ -448,7 +448,7 @@ class ZooKeeper
     }
 
     /**
-     * Sends the extension's log to a stream instead of PHP's error log.
+     * Sends the extension's log to a stream instead of PHP's error log, until the request ends.
      *
      * @param resource|string $stream A stream, or the name of one to open.
      * @return bool
@@ -458,7 +458,7 @@ class ZooKeeper
     }
 
     /**
-     * Sets how much is logged.
+     * Sets how much is logged, until the request ends.
      *
      * @param int $level One of the LOG_LEVEL_* constants.
      * @return true
@@ -468,7 +468,7 @@ class ZooKeeper
     }
 
     /**
-     * Tries servers in the order given, instead of a random one.
+     * Has this process's new sessions try their servers in the order given, instead of a random one.
      *
      * @param bool $trueOrFalse
      * @return true

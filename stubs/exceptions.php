@@ -46,7 +46,7 @@ class ZookeeperAuthenticationException extends ZookeeperException
 {
 }
 
-/** The session has ended, or this object lost an ephemeral node and may not write as its holder. */
+/** This object lost an ephemeral node, or inherited it through a fork, and may not act as its holder. */
 class ZookeeperSessionException extends ZookeeperException
 {
 }

@@ -48,7 +48,11 @@ final class Election
     {
     }
 
-    /** A number that is larger for every later leader. */
+    /**
+     * A number that is larger for every later leader.
+     *
+     * @throws \ZookeeperLockLostException If the leadership is lost or was never won.
+     */
     public function fencingToken(): int
     {
     }

@@ -14,7 +14,7 @@ final class Group
     {
     }
 
-    /** Adds a member, which lasts as long as the client object. */
+    /** Adds a member, until leave(), the client's close() or the end of the request. */
     public function join(string $id, string $data = ''): void
     {
     }

@@ -44,7 +44,11 @@ class Lock
     {
     }
 
-    /** A number that is larger for every later holder. */
+    /**
+     * A number that is larger for every later holder.
+     *
+     * @throws \ZookeeperLockLostException Unless the lock has been acquired.
+     */
     public function fencingToken(): int
     {
     }

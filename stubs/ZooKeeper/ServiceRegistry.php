@@ -15,8 +15,8 @@ final class ServiceRegistry
     }
 
     /**
-     * Announces an instance for as long as the client object lives, and gives its id. The payload is stored as
-     * JSON.
+     * Announces an instance until unregister(), the client's close() or the end of the request, and gives its id.
+     * The payload is stored as JSON.
      */
     public function register(
         string $name,
