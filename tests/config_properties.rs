@@ -4,7 +4,7 @@ mod seeded;
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use proptest::{collection::vec, prelude::*, sample::select};
-use zk_rs::client::config::{Config, Server};
+use zk_rs::client::{Config, Server};
 use zk_rs::proto::Code;
 
 /// No generated text holds this by chance.

@@ -6,7 +6,7 @@
 use super::config::Server;
 use super::lookup::Lookup;
 use super::tls::{Tls, TlsFiles};
-use super::transport::Transport;
+use super::transport::{Transport, is_hang_up};
 use super::wire::Wire;
 use crate::proto::{Result, Welcome, split_frame};
 use crate::session::{Machine, State, Time};
@@ -274,7 +274,7 @@ impl Attempt {
 
 fn explain(error: &io::Error) -> String {
     match error.kind() {
-        ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset | ErrorKind::BrokenPipe => {
+        _ if is_hang_up(error) => {
             "it accepted and closed without a word: likely its maxClientCnxns is reached; or it has no quorum, \
              or the port needs tls=1"
                 .into()

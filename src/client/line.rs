@@ -3,9 +3,8 @@
 use super::dialer::Dialer;
 use super::pool::Identity;
 use super::wire::Wire;
-use crate::session::{Machine, Session, Time};
+use crate::session::{Session, Time};
 use bytes::BytesMut;
-use std::io::{self, ErrorKind};
 use std::time::Duration;
 
 /// How long a silent server can hold up the end of a session.
@@ -75,7 +74,7 @@ impl Line {
                 }
                 machine.receive(&mut wire.input);
             }
-            Err(error) => hang_up(&mut machine, &error),
+            Err(error) => machine.disconnect(&error.to_string()),
         }
         if wire.input.is_empty() && self.last_large_reply.take_if(|at| now - *at > BUFFER_LIFE).is_some() {
             wire.input = BytesMut::new();
@@ -100,7 +99,7 @@ impl Line {
         if let Some(wire) = &mut self.wire {
             match wire.write(machine.output()) {
                 Ok(taken) => machine.wrote(taken),
-                Err(error) => hang_up(machine, &error),
+                Err(error) => machine.disconnect(&error.to_string()),
             }
             wire.expects_input = machine.expects_input();
         }
@@ -111,12 +110,5 @@ impl Line {
         let machine = self.session.lock();
         let dial = machine.wants_connection().then(|| self.dialer.deadline(&machine)).flatten();
         Time::earliest([machine.next_deadline(), dial])
-    }
-}
-
-fn hang_up(machine: &mut Machine, error: &io::Error) {
-    match error.kind() {
-        ErrorKind::UnexpectedEof => machine.disconnect("the server closed the connection"),
-        _ => machine.disconnect(&error.to_string()),
     }
 }

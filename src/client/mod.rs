@@ -3,7 +3,7 @@
 
 mod bell;
 mod clock;
-pub mod config;
+mod config;
 mod dialer;
 mod fork;
 pub mod inbox;
@@ -14,8 +14,8 @@ mod object;
 mod pool;
 mod process;
 mod reactor;
-pub mod tls;
-pub mod transport;
+mod tls;
+mod transport;
 mod wire;
 
 pub use bell::ring;

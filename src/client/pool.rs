@@ -104,8 +104,10 @@ impl Pool {
             }
             if line.tenure == Tenure::Pooled && !machine.has_stuck_nodes() && machine.state() != State::AuthFailed {
                 idle += 1;
+                continue;
+            }
             // In an outage, only a reconnect can remove the session's nodes before they expire.
-            } else if machine.is_linked() || !machine.is_cleaning_up(None) {
+            if machine.is_linked() || !machine.is_cleaning_up(None) {
                 drop(machine);
                 line.close(now);
             }

@@ -58,8 +58,8 @@ impl Reactor {
                 written.iter().for_each(|path| machine.written_elsewhere(path));
             }
         }
-        // A forked child gets a keeper of its own when it first uses a session.
         let count = lines.len();
+        // A forked child gets a keeper of its own when it first uses a session.
         if self.keeper.is_none() && lines.iter().any(|line| line.session.lock().wants_connection()) {
             self.start_keeper().unwrap_or_else(|error| log::error!("{error}"));
         }

@@ -20,7 +20,7 @@ const READ_SIZE: usize = 16 << 10;
 
 /// A connection to one server.
 pub struct Transport {
-    wire: Wire,
+    socket: QuietSocket,
     tunnel: Option<Box<Tunnel>>,
 }
 
@@ -32,17 +32,18 @@ impl Transport {
         socket.set_tcp_nodelay(true)?;
         match socket.connect(&address.into()) {
             Err(error) if error.raw_os_error() != Some(libc::EINPROGRESS) => Err(error),
-            _ => Ok(Transport { wire: Wire(socket), tunnel }),
+            _ => Ok(Transport { socket: QuietSocket(socket), tunnel }),
         }
     }
 
     /// Takes as much of `bytes` as it can, and says how much: 0 while it is connecting or full.
+    /// What TLS takes during its handshake is held back until that ends.
     /// With no bytes, it only sends what TLS has waiting.
     pub fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match &mut self.tunnel {
-            Some(tunnel) => tunnel.write(&mut self.wire, bytes).map_err(|error| tunnel.explain(error)),
+            Some(tunnel) => tunnel.write(&mut self.socket, bytes).map_err(|error| tunnel.explain(error)),
             None if bytes.is_empty() => Ok(0),
-            None => zero_if_busy(self.wire.write(bytes)),
+            None => zero_if_busy(self.socket.write(bytes)),
         }
     }
 
@@ -51,31 +52,26 @@ impl Transport {
         self.tunnel.as_ref().is_some_and(|tunnel| tunnel.connection.wants_write())
     }
 
-    /// Whether the TLS handshake is unfinished. What is written meanwhile is held back until it ends.
-    pub fn is_handshaking(&self) -> bool {
-        self.tunnel.as_ref().is_some_and(|tunnel| tunnel.connection.is_handshaking())
-    }
-
     /// Appends all that one `recv` yields, and says how much; 0 means nothing for now.
     /// The end of the stream is an error of the kind [`ErrorKind::UnexpectedEof`].
     pub fn read(&mut self, into: &mut BytesMut) -> io::Result<usize> {
         match &mut self.tunnel {
-            Some(tunnel) => tunnel.read(&mut self.wire, into).map_err(|error| tunnel.explain(error)),
-            None => self.wire.receive(into),
+            Some(tunnel) => tunnel.read(&mut self.socket, into).map_err(|error| tunnel.explain(error)),
+            None => self.socket.receive(into),
         }
     }
 }
 
 impl AsFd for Transport {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.wire.0.as_fd()
+        self.socket.0.as_fd()
     }
 }
 
 /// A socket whose writes never raise `SIGPIPE`, which the host process may not have ignored.
-struct Wire(Socket);
+struct QuietSocket(Socket);
 
-impl Wire {
+impl QuietSocket {
     fn receive(&self, into: &mut BytesMut) -> io::Result<usize> {
         into.reserve(READ_SIZE);
         let count = match self.0.recv(into.spare_capacity_mut()) {
@@ -88,7 +84,7 @@ impl Wire {
     }
 }
 
-impl Write for Wire {
+impl Write for QuietSocket {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.0.send_with_flags(bytes, libc::MSG_NOSIGNAL)
     }
@@ -107,6 +103,11 @@ fn zero_if_busy(result: io::Result<usize>) -> io::Result<usize> {
         Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => Ok(0),
         result => result,
     }
+}
+
+/// Whether the server has closed the connection, in order or not.
+pub fn is_hang_up(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset | ErrorKind::BrokenPipe)
 }
 
 fn end_of_stream() -> io::Error {
@@ -128,15 +129,15 @@ impl Tunnel {
         Ok(Self { connection, handshake: Some(handshake), ciphertext: BytesMut::new() })
     }
 
-    fn write(&mut self, wire: &mut Wire, bytes: &[u8]) -> io::Result<usize> {
+    fn write(&mut self, socket: &mut QuietSocket, bytes: &[u8]) -> io::Result<usize> {
         let taken = if bytes.is_empty() { 0 } else { self.connection.writer().write(bytes)? };
-        while self.connection.wants_write() && zero_if_busy(self.connection.write_tls(wire))? > 0 {}
+        while self.connection.wants_write() && zero_if_busy(self.connection.write_tls(socket))? > 0 {}
         Ok(taken)
     }
 
-    fn read(&mut self, wire: &mut Wire, into: &mut BytesMut) -> io::Result<usize> {
+    fn read(&mut self, socket: &mut QuietSocket, into: &mut BytesMut) -> io::Result<usize> {
         self.ciphertext.clear();
-        wire.receive(&mut self.ciphertext)?;
+        socket.receive(&mut self.ciphertext)?;
         let start = into.len();
         let mut rest = &self.ciphertext[..];
         let mut closed = false;
@@ -144,7 +145,7 @@ impl Tunnel {
             closed = self.connection.read_tls(&mut rest)? == 0;
             let state = self.connection.process_new_packets().map_err(|error| {
                 // The alert tells the server's log why we leave. It is no loss if it cannot be sent.
-                let _ = self.connection.write_tls(wire);
+                let _ = self.connection.write_tls(socket);
                 match &self.handshake {
                     Some(handshake) => handshake.broken_off(&error),
                     None => io::Error::new(ErrorKind::InvalidData, format!("TLS failed: {error}")),
@@ -167,11 +168,8 @@ impl Tunnel {
 
     /// Says what it means that the server hung up, if it did so during the handshake.
     fn explain(&self, error: io::Error) -> io::Error {
-        let hung_up = [ErrorKind::UnexpectedEof, ErrorKind::ConnectionReset, ErrorKind::BrokenPipe];
         match &self.handshake {
-            Some(handshake) if self.connection.is_handshaking() && hung_up.contains(&error.kind()) => {
-                handshake.hung_up()
-            }
+            Some(handshake) if self.connection.is_handshaking() && is_hang_up(&error) => handshake.hung_up(),
             _ => error,
         }
     }

@@ -132,8 +132,13 @@ pub fn version(call: &Call, index: u32) -> PhpResult<i32> {
         .map_err(|_| Error::bad_argument(format!("the version {version} does not fit in 32 bits")))?)
 }
 
+/// A `?float $timeout`.
+pub fn timeout(call: &Call, index: u32) -> PhpResult<Option<Duration>> {
+    Ok(duration(call.nullable_float(index)?)?)
+}
+
 /// A timeout in seconds. A negative one has run out, as when a deadline has passed; `INF` is none.
-pub fn timeout(seconds: Option<f64>) -> Result<Option<Duration>> {
+pub fn duration(seconds: Option<f64>) -> Result<Option<Duration>> {
     match seconds {
         Some(seconds) if seconds.is_nan() => Err(Error::bad_argument("the timeout is not a number")),
         _ => Ok(seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds.max(0.0)).ok())),

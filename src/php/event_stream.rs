@@ -9,7 +9,6 @@ use std::os::fd::OwnedFd;
 
 thread_local! {
     static STREAM: RefCell<Option<SocketStream>> = const { RefCell::new(None) };
-
 }
 
 fn socket() -> Result<OwnedFd, Error> {
@@ -49,6 +48,7 @@ pub fn end_request() {
     }
 }
 
+/// Lets go of the stream while the engine can still free it.
 pub fn close() {
     if STREAM.take().is_some() {
         inbox::reset();

@@ -11,7 +11,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 /// An interrupted wait must end within 100 ms. If its node takes longer to go, the keeper sees to it.
-const WITHDRAWAL_LIMIT: Duration = Duration::from_millis(50);
+const INTERRUPTION_LIMIT: Duration = Duration::from_millis(50);
 
 /// Runs a recipe's call that may have to wait for other processes.
 pub fn recipe<T>(
@@ -53,7 +53,7 @@ pub fn recipe<T>(
             }
         }
     };
-    client::block_on(handle.tidy(WITHDRAWAL_LIMIT));
+    client::block_on(handle.tidy(INTERRUPTION_LIMIT));
     Err(abandoned)
 }
 

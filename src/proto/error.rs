@@ -125,6 +125,14 @@ impl Error {
     }
 }
 
+/// Takes a failure with one of `codes` for success, as when a node to delete is gone already.
+pub fn tolerate<T>(result: Result<T>, codes: &[Code]) -> Result<()> {
+    match result {
+        Err(error) if !codes.contains(&error.code) => Err(error),
+        _ => Ok(()),
+    }
+}
+
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self.code {

@@ -7,7 +7,7 @@ mod reply;
 mod request;
 mod wire;
 
-pub use error::{Code, Error, Result, Situation};
+pub use error::{Code, Error, Result, Situation, tolerate};
 pub use path::{Chroot, Path};
 pub use record::{Acl, CREATOR_ACL, CreateMode, Credential, EventType, OPEN_ACL, Secret, SessionId, Stat, Zxid, perm};
 pub use reply::{Frame, Names, Node, Reply, Welcome, decode_reply};

@@ -127,7 +127,7 @@ pub enum Request<'a> {
     GetChildren {
         path: &'a str,
     },
-    /// With the parent's stat. Not for a `MultiRead`; but a server keeps these replies encoded, and no others.
+    /// With the parent's stat. Servers cache these listings and no others, but take none in a `MultiRead`.
     GetChildren2 {
         path: &'a str,
         watch: bool,
@@ -212,6 +212,16 @@ impl Request<'_> {
         let mut tally = Tally(8);
         self.body(&mut tally);
         tally.0
+    }
+
+    /// What it adds to the size of a `Multi` or `MultiRead`, where its header has a flag more.
+    pub fn size_as_step(&self) -> usize {
+        self.size() + 1
+    }
+
+    /// How many of any of these steps fit in `room` bytes; at least one.
+    pub fn steps_fitting(steps: impl Iterator<Item = Self>, room: usize) -> usize {
+        steps.map(|step| step.size_as_step()).max().map_or(1, |largest| (room / largest).max(1))
     }
 
     /// Appends the frame.

@@ -1,6 +1,6 @@
 //! A barrier: processes wait for as long as its node exists.
 
-use crate::proto::{Code, CreateMode, Path, Result};
+use crate::proto::{Code, CreateMode, Path, Result, tolerate};
 use crate::session::{Handle, Lookup, Manner, Step, Wait};
 
 /// The barrier at a path. It stays raised until somebody lowers it, as Curator's does.
@@ -14,10 +14,7 @@ impl Barrier {
 
     /// Lowers it, if it is raised.
     pub async fn lower(&self, handle: &Handle) -> Result<()> {
-        match handle.write(Step::delete(&self.0, -1), Manner::Repeatable).await {
-            Err(error) if error.code != Code::NONODE => Err(error),
-            _ => Ok(()),
-        }
+        tolerate(handle.write(Step::delete(&self.0, -1), Manner::Repeatable).await, &[Code::NONODE])
     }
 
     /// Returns whether it was lowered in time.

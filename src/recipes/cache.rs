@@ -10,8 +10,8 @@ use std::sync::Arc;
 
 pub use mirror::{Query, View};
 
-/// How many roots a session keeps when no object uses them; the one unused for longest goes first.
-const MAX_UNUSED_ROOTS: usize = 256;
+/// From so many roots of a session on, a new one replaces the unused one that was opened longest ago.
+const MAX_ROOTS: usize = 256;
 
 struct Root {
     mirror: Arc<Mirror>,
@@ -27,6 +27,7 @@ struct Roots {
     openings: u64,
 }
 
+/// A cache is only asked, so it tells nobody of changes.
 struct Nobody;
 
 impl Viewer for Nobody {
@@ -46,7 +47,7 @@ impl Cache {
     pub fn open(handle: &Handle, root: Path) -> Self {
         let shared = handle.session.attachment::<Mutex<Roots>>();
         let Roots { roots, openings } = &mut *shared.lock();
-        if roots.len() >= MAX_UNUSED_ROOTS && !roots.contains_key(&root) {
+        if roots.len() >= MAX_ROOTS && !roots.contains_key(&root) {
             let unused = roots.iter().filter(|(_, root)| Arc::strong_count(&root.users) == 1);
             let oldest = unused.min_by_key(|(_, root)| root.last_opened).map(|(path, _)| path.clone());
             if let Some(oldest) = oldest.and_then(|path| roots.remove(&path)) {

@@ -6,8 +6,8 @@
 
 use super::WITHDRAWAL_LIMIT;
 use super::names::unique_child;
-use crate::proto::{Code, CreateMode, Path, Result, Stat, Zxid};
-use crate::session::{Handle, Lookup, Machine, Manner, OwnNode, Role, Step, Token, Wait};
+use crate::proto::{Code, CreateMode, Path, Result, Stat, Zxid, tolerate};
+use crate::session::{Handle, Lookup, Manner, OwnNode, Role, Step, Token, Wait};
 use parking_lot::Mutex;
 
 struct Round {
@@ -49,13 +49,12 @@ impl DoubleBarrier {
         let (mut node, mut arrived) = self.arrive(handle).await?;
         let handle = &handle.patient();
         loop {
-            let (found, wire) = handle.look_and_watch(&self.ready, Lookup::Exists).await?;
+            let (found, tripwire) = handle.look_and_watch(&self.ready, Lookup::Exists).await?;
             let ready = found.and_then(|reply| reply.stat());
             if let Some(ready) = ready.filter(|ready| ready.mzxid > arrived) {
                 return Ok(Some((node, ready)));
             }
-            let is_lost = |machine: &Machine| machine.node_path(node.token()).is_none();
-            if is_lost(&handle.session.lock()) {
+            if node.is_lost(&handle.session.lock()) {
                 (node, arrived) = self.arrive(handle).await?;
                 continue;
             }
@@ -63,7 +62,7 @@ impl DoubleBarrier {
             let waiting = self.present(handle).await?.iter().filter(|(czxid, _)| *czxid > last_round).count();
             if waiting >= self.members {
                 self.admit(handle, ready).await?;
-            } else if !handle.park(wait, |machine| wire.is_tripped(machine) || is_lost(machine)).await? {
+            } else if !handle.park(wait, |machine| tripwire.is_tripped(machine) || node.is_lost(machine)).await? {
                 return Ok(None);
             }
         }
@@ -83,28 +82,21 @@ impl DoubleBarrier {
     }
 
     async fn admit(&self, handle: &Handle, ready: Option<Stat>) -> Result<()> {
-        self.race(
-            handle,
-            match ready {
-                Some(ready) => Step::set(&self.ready, b"", ready.version),
-                None => Step::create(&self.ready, b"", handle.terms.acl, CreateMode::PERSISTENT),
-            },
-        )
-        .await
+        let step = match ready {
+            Some(ready) => Step::set(&self.ready, b"", ready.version),
+            None => Step::create(&self.ready, b"", handle.terms.acl, CreateMode::PERSISTENT),
+        };
+        self.race(handle, step).await
     }
 
     /// A write that it is just as well for another member to make first.
     async fn race(&self, handle: &Handle, step: Step<'_>) -> Result<()> {
-        match handle.write(step, Manner::Housekeeping).await {
-            Err(error) if !matches!(error.code, Code::NODEEXISTS | Code::BADVERSION | Code::NONODE) => Err(error),
-            _ => Ok(()),
-        }
+        tolerate(handle.write(step, Manner::Housekeeping).await, &[Code::NODEEXISTS, Code::BADVERSION, Code::NONODE])
     }
 
     /// The members' nodes, oldest first.
     async fn present(&self, handle: &Handle) -> Result<Vec<(Zxid, Path)>> {
-        let names = handle.children(&self.path, None).await?.unwrap_or_default();
-        let paths: Vec<_> = names.iter().map(|name| self.path.child(name)).collect();
+        let paths = handle.child_paths(&self.path).await?;
         let nodes = handle.get_many(&paths).await?.into_iter().zip(paths);
         let mut members: Vec<_> = nodes
             .filter_map(|(node, path)| Some((node.filter(|node| node.stat.is_ephemeral())?.stat.czxid, path)))

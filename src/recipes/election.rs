@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 #[derive(Default)]
-struct Standing {
+struct Candidacy {
     /// The session that it has joined on, and its task there.
     task: Option<(Handle, Token)>,
     /// Its node in the queue.
@@ -25,7 +25,7 @@ struct Standing {
     is_tentative: bool,
 }
 
-impl Standing {
+impl Candidacy {
     fn leads(&self, machine: &Machine) -> bool {
         self.term.is_some() && self.node.is_some_and(|node| machine.has_lease(node))
     }
@@ -43,7 +43,7 @@ impl Standing {
 pub struct Election {
     queue: LockQueue,
     holdings: Arc<Holdings>,
-    standing: Arc<Mutex<Standing>>,
+    candidacy: Arc<Mutex<Candidacy>>,
 }
 
 /// Takes back a join that only a wait has made, if that wait is cut short.
@@ -51,7 +51,7 @@ struct Tentative<'a>(&'a Election);
 
 impl Drop for Tentative<'_> {
     fn drop(&mut self) {
-        if self.0.standing.lock().is_tentative {
+        if self.0.candidacy.lock().is_tentative {
             self.0.withdraw();
         }
     }
@@ -63,23 +63,23 @@ impl Election {
         Self {
             queue: LockQueue { parent: path, want: Want::Leadership, holder: id },
             holdings,
-            standing: Arc::default(),
+            candidacy: Arc::default(),
         }
     }
 
     /// Has the callback `token` told of each gain and loss of leadership.
     pub fn listen(&self, token: Token) {
-        self.standing.lock().listeners.push(token);
+        self.candidacy.lock().listeners.push(token);
     }
 
     fn joined(&self) -> Option<Handle> {
-        let task = self.standing.lock().task.clone();
+        let task = self.candidacy.lock().task.clone();
         task.filter(|(handle, token)| handle.session.is_running(*token)).map(|(handle, _)| handle)
     }
 
     /// Takes a place in the queue, unless it has joined already.
     pub async fn join(&self, handle: &Handle) -> Result<()> {
-        self.standing.lock().is_tentative = false;
+        self.candidacy.lock().is_tentative = false;
         if self.joined().is_none() {
             // Where the parent must first be made anew, that wait is the task's.
             let no_wait = Wait::new(handle.session.lock().now(), Some(Duration::ZERO));
@@ -87,7 +87,7 @@ impl Election {
             let token = handle.owner.new_token();
             // A close or a fork drops the task in the middle of its term, which must not pass for the new place's.
             self.step_down(handle);
-            self.standing.lock().task = Some((handle.clone(), token));
+            self.candidacy.lock().task = Some((handle.clone(), token));
             handle.session.spawn(token, self.clone().take_part(handle.patient(), place));
         }
         Ok(())
@@ -115,17 +115,17 @@ impl Election {
         let endless = Wait::default();
         let place = if place.is_some() { place } else { self.queue.enter(handle, &endless).await? };
         let Some(mut place) = place else { return Ok(()) };
-        self.standing.lock().node = Some(place.token());
+        self.candidacy.lock().node = Some(place.token());
         if !matches!(self.queue.await_turn(handle, &mut place, &endless, None).await?, Turn::Come) {
             return Ok(());
         }
         self.holdings.add(&self.queue.parent, &handle.session, place.token());
-        self.standing.lock().term = Some(place.czxid);
+        self.candidacy.lock().term = Some(place.czxid);
         let lead = |machine: &mut Machine| {
-            let mut standing = self.standing.lock();
-            standing.announce(machine);
+            let mut candidacy = self.candidacy.lock();
+            candidacy.announce(machine);
             machine.lease_end(place.token()).into_iter().for_each(|end| machine.wake_at(end));
-            place.is_lost(machine).then(|| standing.term = None)
+            place.is_lost(machine).then(|| candidacy.term = None)
         };
         handle.session.until(lead).await;
         Ok(())
@@ -133,7 +133,7 @@ impl Election {
 
     /// Returns the handle on which it had joined.
     fn withdraw(&self) -> Option<Handle> {
-        let (handle, task) = self.standing.lock().task.take()?;
+        let (handle, task) = self.candidacy.lock().task.take()?;
         handle.session.cancel(task);
         self.step_down(&handle);
         Some(handle)
@@ -141,9 +141,9 @@ impl Election {
 
     fn step_down(&self, handle: &Handle) {
         let mut machine = handle.session.lock();
-        let mut standing = self.standing.lock();
-        (standing.node, standing.term) = (None, None);
-        standing.announce(&mut machine);
+        let mut candidacy = self.candidacy.lock();
+        (candidacy.node, candidacy.term) = (None, None);
+        candidacy.announce(&mut machine);
     }
 
     /// Gives up the place, and the leadership with it.
@@ -160,7 +160,7 @@ impl Election {
     pub fn is_leader(&self) -> bool {
         self.joined().is_some_and(|handle| {
             let machine = handle.session.lock();
-            self.standing.lock().leads(&machine)
+            self.candidacy.lock().leads(&machine)
         })
     }
 
@@ -170,18 +170,18 @@ impl Election {
         let _tentative = (!was_joined).then(|| Tentative(self));
         if !was_joined {
             self.join(handle).await?;
-            self.standing.lock().is_tentative = true;
+            self.candidacy.lock().is_tentative = true;
         }
         let Some(handle) = self.joined() else { return Ok(false) };
-        if self.standing.lock().term.is_none() {
+        if self.candidacy.lock().term.is_none() {
             self.holdings.forbid_deadlock(&handle, &self.queue.parent, 1, wait)?;
         }
         let decided = |machine: &mut Machine| {
-            let standing = self.standing.lock();
-            standing.leads(machine) || standing.task.is_none()
+            let candidacy = self.candidacy.lock();
+            candidacy.leads(machine) || candidacy.task.is_none()
         };
         let in_time = handle.park(wait, decided).await?;
-        self.standing.lock().is_tentative = false;
+        self.candidacy.lock().is_tentative = false;
         Ok(in_time && self.is_leader())
     }
 
@@ -189,7 +189,7 @@ impl Election {
     pub fn fencing_token(&self, handle: &Handle) -> Result<Zxid> {
         let not_leader =
             || handle.error(Code::SESSIONEXPIRED, &self.queue.parent).because("this participant is not the leader");
-        self.joined().and_then(|_| self.standing.lock().term).ok_or_else(|| not_leader().during(Situation::LockLost))
+        self.joined().and_then(|_| self.candidacy.lock().term).ok_or_else(|| not_leader().during(Situation::LockLost))
     }
 
     /// The participants' ids, the leader's first.

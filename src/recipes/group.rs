@@ -1,4 +1,4 @@
-//! Group membership: a node per member, which is there for as long as its process is.
+//! Group membership: a node per member, which comes back after an expiry and goes with its owner.
 
 use super::mirror::{Mirror, Tree, Viewer};
 use crate::proto::{CreateMode, Path, Result};
@@ -52,8 +52,7 @@ impl Group {
 
     /// The members now, in order of id.
     pub async fn members(&self, handle: &Handle) -> Result<Vec<Member>> {
-        let names = handle.children(&self.0, None).await?.unwrap_or_default();
-        let mut paths: Vec<_> = names.iter().map(|name| self.0.child(name)).collect();
+        let mut paths = handle.child_paths(&self.0).await?;
         paths.sort_unstable();
         let nodes = paths.iter().zip(handle.get_many(&paths).await?);
         Ok(nodes
@@ -61,7 +60,7 @@ impl Group {
             .collect())
     }
 
-    /// Has the callback `token` given the members after each change.
+    /// After each change, gives the members to the callback `token`.
     pub async fn listen(&self, handle: &Handle, token: Token) -> Result<()> {
         Mirror::start_and_load(handle, token, &self.0, Roll { token, last: None }).await
     }

@@ -4,7 +4,7 @@
 //! number, and until then it watches only the nearest that does, so a release wakes nobody in vain.
 
 use super::Holdings;
-use super::names::{is_reader, sequence_of, unique_child};
+use super::names::{UNIQUE_PREFIX, is_reader, sequence_of, unique_child};
 use crate::proto::{Code, CreateMode, Names, Path, Reply, Result, Zxid};
 use crate::session::{Change, Handle, Lookup, Machine, Manner, OwnNode, Role, Step, Token, Wait};
 use futures_lite::future::zip;
@@ -71,7 +71,7 @@ impl Place {
     }
 
     pub fn is_lost(&self, machine: &Machine) -> bool {
-        machine.node_path(self.token()).is_none()
+        self.node.is_lost(machine)
     }
 
     pub fn is_in(&self, names: &Names) -> bool {
@@ -148,7 +148,7 @@ impl LockQueue {
             Err(handle.error(Code::INVALIDSTATE, &self.parent).because(cause))
         };
         loop {
-            let (listing, wire) = handle.look_and_watch(&self.parent, Lookup::Children).await?;
+            let (listing, tripwire) = handle.look_and_watch(&self.parent, Lookup::Children).await?;
             let Some(Reply::Names(names, Some(stat))) = listing else { return Ok(true) };
             if stat.czxid > drawn_at {
                 return Ok(true);
@@ -157,7 +157,7 @@ impl LockQueue {
             } else if let Some(other) = names.iter().find(|name| sequence_of(name).is_none()) {
                 return refuse(&format!("it has the child {other}; move that elsewhere"));
             } else if stat.num_children > 0 {
-                if !handle.park(wait, |machine| wire.is_tripped(machine)).await? {
+                if !handle.park(wait, |machine| tripwire.is_tripped(machine)).await? {
                     return Ok(false);
                 }
                 continue;
@@ -202,21 +202,23 @@ impl LockQueue {
             let blockers =
                 ahead.filter(|(_, name)| self.want.is_blocked_by(name) && !bystanders.iter().any(|b| b == name));
             let Some((_, nearest)) = blockers.max() else { return place.confirm(handle).await };
-            if wait.is_over(&handle.session.lock()) && nearest.starts_with("_c_") {
+            // A name of this form is surely a contender's, so a call that is out of time can save the read.
+            if wait.is_over(&handle.session.lock()) && nearest.starts_with(UNIQUE_PREFIX) {
                 return Ok(Turn::TimedOut);
             }
             // A data read, since unlike `exists` it leaves no watch on a node that has gone. The
             // parent's listing serves for a node whose ACL hides it.
-            let (found, wire) = match handle.look_and_watch(&self.parent.child(nearest), Lookup::Data).await {
+            let (found, tripwire) = match handle.look_and_watch(&self.parent.child(nearest), Lookup::Data).await {
                 Err(error) if error.code == Code::NOAUTH => {
                     match handle.look_and_watch(&self.parent, Lookup::Children).await? {
-                        (Some(Reply::Names(now, _)), wire) if now.iter().any(|name| name == nearest) => (None, wire),
+                        (Some(Reply::Names(now, _)), tripwire) if now.iter().any(|name| name == nearest) => {
+                            (None, tripwire)
+                        }
                         _ => continue,
                     }
                 }
                 result => match result? {
-                    (Some(reply), wire) => (reply.stat(), wire),
-
+                    (Some(reply), tripwire) => (reply.stat(), tripwire),
                     (None, _) => continue,
                 },
             };
@@ -226,10 +228,9 @@ impl LockQueue {
                 continue;
             }
             holdings.map_or(Ok(()), |holdings| holdings.forbid_deadlock(handle, &self.parent, 1, wait))?;
-            if !handle.park(wait, |machine| wire.is_tripped(machine) || place.is_lost(machine)).await? {
+            if !handle.park(wait, |machine| tripwire.is_tripped(machine) || place.is_lost(machine)).await? {
                 return Ok(Turn::TimedOut);
             }
-
             if place.is_lost(&handle.session.lock()) {
                 return Ok(Turn::Forfeited);
             }

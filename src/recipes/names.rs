@@ -5,6 +5,9 @@ use crate::session::Handle;
 use once_cell::sync::Lazy;
 use uuid::Uuid;
 
+/// How the unique names of Curator and of this client start.
+pub(super) const UNIQUE_PREFIX: &str = "_c_";
+
 /// What a contender's node holds unless the program says otherwise: `host:pid`.
 pub fn default_holder() -> Vec<u8> {
     static HOST: Lazy<String> =
@@ -17,7 +20,7 @@ pub fn default_holder() -> Vec<u8> {
 pub(super) async fn unique_child(handle: &Handle, parent: &Path, suffix: &str) -> Result<Path> {
     let session = handle.connected().await?;
     let uuid = Uuid::from_u64_pair(session.0 as u64, handle.session.lock().next_name_number());
-    Ok(parent.child(&format!("_c_{uuid}-{suffix}")))
+    Ok(parent.child(&format!("{UNIQUE_PREFIX}{uuid}-{suffix}")))
 }
 
 /// The number of a child that may be a contender of any client: Curator's, kazoo's, PECL's or a

@@ -6,7 +6,7 @@
 use super::WITHDRAWAL_LIMIT;
 use super::lock_queue::{LockQueue, Want};
 use super::names::{sequence_of, unique_child};
-use crate::proto::{Code, CreateMode, Names, Path, Reply, Result};
+use crate::proto::{Code, CreateMode, Names, Path, Reply, Result, tolerate};
 use crate::session::{Handle, Lookup, Manner, OwnNode, Role, Step, Wait};
 use futures_lite::future::zip;
 use parking_lot::Mutex;
@@ -156,10 +156,7 @@ impl Queue {
     pub async fn finish(&self, handle: &Handle, claim: Claim) -> Result<()> {
         let result = handle.write(Step::delete(&claim.path, -1), Manner::Housekeeping).await;
         drop(claim);
-        match result {
-            Err(error) if error.code != Code::NONODE => Err(error),
-            _ => Ok(()),
-        }
+        tolerate(result, &[Code::NONODE])
     }
 
     /// The work failed, so the item is free again, and still the first.

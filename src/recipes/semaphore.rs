@@ -8,8 +8,9 @@ use crate::session::{Handle, Lookup, Wait};
 use std::time::Duration;
 
 /// A contender that is out of time bears with others who are only passing the gate, while leases
-/// are free: for so many moments of this length.
-const GRACE: (usize, Duration) = (10, Duration::from_millis(100));
+/// are free: for so many moments.
+const GRACE_MOMENTS: usize = 10;
+const MOMENT: Duration = Duration::from_millis(100);
 
 pub(super) struct Semaphore {
     gate: LockQueue,
@@ -47,13 +48,13 @@ impl Semaphore {
 
     async fn pass_gate(&self, handle: &Handle, wait: &Wait) -> Result<Option<Place>> {
         let mut gate = self.gate.acquire(handle, wait, None).await?;
-        for _ in 0..GRACE.0 {
+        for _ in 0..GRACE_MOMENTS {
             if gate.is_some()
                 || handle.children(&self.leases.parent, None).await?.unwrap_or_default().iter().len() >= self.capacity
             {
                 break;
             }
-            let moment = Wait::new(handle.session.lock().now(), Some(GRACE.1));
+            let moment = Wait::new(handle.session.lock().now(), Some(MOMENT));
             gate = self.gate.acquire(handle, &moment, None).await?;
         }
         Ok(gate)
@@ -65,7 +66,7 @@ impl Semaphore {
             return lease.confirm(handle).await;
         }
         loop {
-            let (listing, wire) = handle.look_and_watch(&self.leases.parent, Lookup::Children).await?;
+            let (listing, tripwire) = handle.look_and_watch(&self.leases.parent, Lookup::Children).await?;
             match listing {
                 Some(Reply::Names(names, _)) if lease.is_in(&names) && names.iter().len() <= self.capacity => {
                     return lease.confirm(handle).await;
@@ -73,7 +74,7 @@ impl Semaphore {
                 Some(Reply::Names(names, _)) if lease.is_in(&names) => {}
                 _ => return Ok(Turn::Forfeited),
             }
-            if !handle.park(wait, |machine| wire.is_tripped(machine) || lease.is_lost(machine)).await? {
+            if !handle.park(wait, |machine| tripwire.is_tripped(machine) || lease.is_lost(machine)).await? {
                 return Ok(Turn::TimedOut);
             }
             if lease.is_lost(&handle.session.lock()) {

@@ -2,7 +2,7 @@
 //! `/php-sessid/<id>-lock`. Both extensions can therefore serve one site.
 
 use super::{Holdings, Lock, LockKind, default_holder};
-use crate::proto::{CREATOR_ACL, Code, CreateMode, Error, Path, Result, Situation, Stat};
+use crate::proto::{CREATOR_ACL, Code, CreateMode, Error, Path, Result, Situation, Stat, tolerate};
 use crate::session::{Handle, Manner, Step, Terms, Wait};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -83,8 +83,7 @@ impl SessionStore {
         Ok(())
     }
 
-    /// Lets the next request have the session.
-    pub async fn unlock(&mut self) -> Result<()> {
+    async fn unlock(&mut self) -> Result<()> {
         match self.lock.take() {
             Some(lock) => lock.release().await,
             None => Ok(()),
@@ -126,26 +125,20 @@ impl SessionStore {
         }
         let path = self.path_of(id)?;
         let Some(node) = self.handle.get(&path, None).await? else { return Ok(()) };
-        match self.apply(Step::set(&path, &node.data.unwrap_or_default(), node.stat.version)).await {
-            Err(error) if !matches!(error.code, Code::BADVERSION | Code::NONODE) => Err(error),
-            _ => Ok(()),
-        }
+        let result = self.apply(Step::set(&path, &node.data.unwrap_or_default(), node.stat.version)).await;
+        tolerate(result, &[Code::BADVERSION, Code::NONODE])
     }
 
     /// Deletes a session.
     pub async fn destroy(&mut self, id: &[u8]) -> Result<()> {
         self.found = false;
-        match self.apply(Step::delete(&self.path_of(id)?, -1)).await {
-            Err(error) if error.code != Code::NONODE => Err(error),
-            _ => Ok(()),
-        }
+        tolerate(self.apply(Step::delete(&self.path_of(id)?, -1)).await, &[Code::NONODE])
     }
 
     /// Deletes the sessions older than `lifetime` that nobody has locked, and the empty lock nodes
     /// that PECL leaves behind. Gives the number of sessions.
     pub async fn collect_garbage(&self, lifetime: Duration) -> Result<usize> {
-        let names = self.handle.children(&self.parent, None).await?.unwrap_or_default();
-        let paths: Vec<_> = names.iter().map(|name| self.parent.child(name)).collect();
+        let paths = self.handle.child_paths(&self.parent).await?;
         let (mut stale, mut locked) = (Vec::new(), std::collections::HashSet::new());
         for batch in paths.chunks(SWEEP_BATCH) {
             for (path, stat) in batch.iter().zip(self.handle.stat_many(batch).await?) {

@@ -132,7 +132,7 @@ impl Handle {
                 }
                 let patience = if self.patient { machine.timeout() } else { self.terms.connect_timeout };
                 let limit = *give_up_at
-                    .get_or_insert((machine.link.outage_began + patience).max(machine.now + OLD_OUTAGE_WAIT));
+                    .get_or_insert((machine.link.outage.began + patience).max(machine.now + OLD_OUTAGE_WAIT));
                 // While a server is answering, recovery is making progress and is worth the wait.
                 (!machine.is_linked() && machine.has_reached(limit)).then(|| Err(machine.outage_error()))
             })
@@ -168,17 +168,5 @@ impl Handle {
             !machine.is_cleaning_up(Some(self.owner.id())) || !machine.is_linked() || machine.has_reached(limit)
         };
         self.session.until(|machine| done(machine).then_some(())).await;
-    }
-}
-
-impl Machine {
-    pub(super) fn outage_error(&self) -> Error {
-        let age = self.now - self.link.outage_began;
-        Error::new(Code::CONNECTIONLOSS).because(format!("no connection for {age:.1?}: {}", self.describe_failures()))
-    }
-
-    /// Whether the session presents no credentials.
-    pub fn is_anonymous(&self) -> bool {
-        self.settings.credentials.is_empty() && self.settings.sasl.is_none()
     }
 }

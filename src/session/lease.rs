@@ -13,6 +13,7 @@ use super::{Failure, Machine, Time, Token};
 use crate::proto::{Code, Path, Request};
 use std::collections::{BTreeSet, VecDeque};
 
+/// A server drops a connection whose request is too large, so nodes are confirmed in batches.
 const CHECK_BATCH_BYTES: usize = 128 << 10;
 
 #[derive(Default)]
@@ -111,14 +112,13 @@ impl Machine {
             Some((*token, entry.path.clone()))
         };
         let nodes: Vec<_> = self.leases.nodes.iter().filter_map(live).collect();
-        let longest = nodes.iter().map(|(_, path)| path.len()).max().unwrap_or(0);
-        for batch in nodes.chunks((CHECK_BATCH_BYTES / (longest + 17)).max(1)) {
+        for batch in nodes.chunks(Request::steps_fitting(checks(&nodes), CHECK_BATCH_BYTES)) {
             self.confirm(batch);
         }
     }
 
     fn confirm(&mut self, batch: &[(Token, Path)]) {
-        let checks: Vec<_> = batch.iter().map(|(_, path)| Request::Check { path, version: -1 }).collect();
+        let checks: Vec<_> = checks(batch).collect();
         let tokens: Vec<_> = batch.iter().map(|(token, _)| *token).collect();
         let end = self.lease_on_offer();
         self.send(&Request::Multi(&checks), move |machine, outcome| match outcome.map(|reply| reply.failed_step()) {
@@ -139,4 +139,8 @@ impl Machine {
             Err(_) => {}
         });
     }
+}
+
+fn checks(nodes: &[(Token, Path)]) -> impl Iterator<Item = Request<'_>> {
+    nodes.iter().map(|(_, path)| Request::Check { path, version: -1 })
 }

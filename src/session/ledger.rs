@@ -1,7 +1,7 @@
 //! The ledger of ephemeral nodes: whose each is, and what becomes of it when the session expires.
 
 use super::census::Census;
-use super::owner::Ban;
+use super::permission::Ban;
 use super::{Machine, News, Owner, OwnerId, Time, Token};
 use crate::proto::{Acl, Path, Zxid};
 use log::warn;

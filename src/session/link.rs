@@ -1,10 +1,11 @@
-//! The life of the connection: handshake, credentials, pings, loss, expiry and close.
+//! The life of the connection: handshake, recovery, pings, loss, expiry and close.
 
-use super::{Failure, Machine, Outcome, State, Time};
-use crate::proto::{Code, Error, Hello, Reply, Request, Secret, SessionId, Welcome, Zxid};
+use super::outage::Outage;
+use super::{Machine, State, Time};
+use crate::proto::{Hello, Request, Secret, SessionId, Welcome, Zxid};
 use bytes::BytesMut;
-use log::{debug, info, warn};
-use std::collections::{BTreeMap, VecDeque};
+use log::{debug, warn};
+use std::collections::VecDeque;
 use std::time::Duration;
 
 /// How many former sessions are remembered, so that their lingering nodes are known as ours.
@@ -36,12 +37,9 @@ pub(super) struct Link {
     pub read_only: bool,
     /// A session opened on a read-only server is unknown to the rest of the ensemble.
     is_local: bool,
-    pub outage_began: Time,
-    outage_logged: bool,
-    /// Why each server failed last in this outage.
-    failures: BTreeMap<String, String>,
+    pub outage: Outage,
     /// Why the server refused the credentials.
-    refusal: Option<String>,
+    pub refusal: Option<String>,
     pub former_sessions: VecDeque<SessionId>,
     /// Rises whenever the session is replaced.
     epoch: u64,
@@ -62,9 +60,7 @@ impl Link {
             server: String::new(),
             read_only: false,
             is_local: false,
-            outage_began: now,
-            outage_logged: false,
-            failures: BTreeMap::new(),
+            outage: Outage::new(now),
             refusal: None,
             former_sessions: VecDeque::new(),
             epoch: 0,
@@ -73,6 +69,7 @@ impl Link {
         }
     }
 
+    /// The same link, for which the hellos of `other` are void.
     pub fn succeeding(self, other: &Self) -> Self {
         Self { epoch: other.epoch + 1, ..self }
     }
@@ -148,7 +145,7 @@ impl Machine {
     pub fn wake(&mut self) {
         if self.link.phase == Phase::Dormant {
             self.link.phase = Phase::Down;
-            self.link.outage_began = self.now;
+            self.link.outage.began = self.now;
         }
     }
 
@@ -172,7 +169,7 @@ impl Machine {
     pub fn welcome(&mut self, server: &str, welcome: Welcome, began: Time, entropy: u128) {
         if self.is_linked() {
             // Moving on from a read-only server is no outage.
-            self.link.outage_logged = true;
+            self.link.outage.logged = true;
             self.disconnect("a writable server was found");
         }
         let Some(timeout) = welcome.timeout else {
@@ -192,61 +189,11 @@ impl Machine {
         link.connections += 1;
         link.phase = Phase::Authenticating;
         self.leases.note_handshake(began);
-        match self.settings.sasl.is_some() {
-            true => self.begin_sasl(entropy),
-            false => self.present_credential(0),
-        }
+        self.authenticate(entropy);
         self.finish_recovery();
     }
 
-    fn begin_sasl(&mut self, entropy: u128) {
-        self.send(&Request::Sasl(b""), move |machine, outcome| {
-            let Some(challenge) = machine.sasl_token(outcome, "the server does not offer SASL DIGEST-MD5") else {
-                return;
-            };
-            let Some(login) = &machine.settings.sasl else { return };
-            let (response, proof) = match login.respond(&challenge, &format!("{entropy:032x}")) {
-                Ok(both) => both,
-                Err(why) => return machine.refuse(&why),
-            };
-            machine.send(&Request::Sasl(&response), move |machine, outcome| {
-                let token = machine.sasl_token(outcome, "the server refused the SASL user or password");
-                match token.map(|token| proof.verify(&token)) {
-                    Some(Ok(())) => machine.present_credential(0),
-                    Some(Err(why)) => machine.refuse(&why),
-                    None => {}
-                }
-            });
-        });
-    }
-
-    fn sasl_token(&mut self, outcome: Outcome, if_refused: &str) -> Option<bytes::Bytes> {
-        match outcome {
-            Ok(Reply::Token(token)) if !token.is_empty() => return Some(token),
-            Ok(_) | Err(Failure::Refused(_)) => self.refuse(if_refused),
-            // A server that requires SASL says "SASL required" to a wrong password too.
-            Err(Failure::Unsent) if self.link.refusal.is_some() => self.link.refusal = Some(if_refused.to_owned()),
-            Err(_) => {}
-        }
-        None
-    }
-
-    /// One at a time, so that a refusal can be pinned on its scheme.
-    fn present_credential(&mut self, index: usize) {
-        let Some(credential) = self.settings.credentials.get(index).cloned() else {
-            return self.begin_recovery();
-        };
-        let scheme = credential.scheme.clone();
-        self.send(&Request::Auth(&credential), move |machine, outcome| match outcome {
-            Ok(_) => machine.present_credential(index + 1),
-            Err(Failure::Refused(_)) => {
-                machine.refuse(&format!("the server refused credentials of the scheme {scheme:?}"))
-            }
-            Err(_) => {}
-        });
-    }
-
-    fn begin_recovery(&mut self) {
+    pub(super) fn begin_recovery(&mut self) {
         self.link.phase = Phase::Recovering;
         let has_state = !(self.ledger.entries.is_empty() && self.watches.is_empty() && self.trees.is_empty());
         if (has_state || self.ledger.census.is_repeating()) && !self.link.read_only {
@@ -265,25 +212,10 @@ impl Machine {
         if self.link.phase != Phase::Recovering || self.ledger.chores_in_flight > 0 {
             return;
         }
-        if std::mem::take(&mut self.link.outage_logged) {
-            info!("connected to {} after {:.1?}", self.link.server, self.now - self.link.outage_began);
-        }
+        self.end_outage();
         self.link.phase = Phase::Ready;
-        self.link.failures.clear();
         self.link.refusal = None;
         self.announce(self.state());
-    }
-
-    /// An attempt to reach `server` failed.
-    pub fn dial_failed(&mut self, server: &str, why: &str) {
-        if self.is_linked() {
-            return;
-        }
-        debug!("cannot connect to {server}: {why}");
-        self.link.failures.insert(server.to_owned(), why.to_owned());
-        if self.link.failures.len() >= self.settings.servers.len() {
-            self.log_outage(|machine| format!("cannot connect: {}", machine.describe_failures()));
-        }
     }
 
     /// The connection broke.
@@ -291,11 +223,11 @@ impl Machine {
         match self.link.phase {
             Phase::Dormant | Phase::Down | Phase::Closed => return,
             Phase::Closing => return self.unlink(Phase::Closed),
-            Phase::Ready => self.link.outage_began = self.now,
+            Phase::Ready => self.link.outage.began = self.now,
             Phase::Authenticating | Phase::Recovering => {}
         }
         self.log_outage(|machine| format!("lost the connection to {}: {why}", machine.link.server));
-        self.link.failures.insert(self.link.server.clone(), why.to_owned());
+        self.link.outage.failures.insert(self.link.server.clone(), why.to_owned());
         let was_ready = self.is_ready();
         self.unlink(Phase::Down);
         if was_ready {
@@ -313,21 +245,9 @@ impl Machine {
         self.disarm_trees();
     }
 
-    fn log_outage(&mut self, line: impl FnOnce(&Self) -> String) {
-        if !std::mem::replace(&mut self.link.outage_logged, true) {
-            warn!("{}", line(self));
-        }
-    }
-
-    pub(super) fn refuse(&mut self, why: &str) {
-        self.link.refusal = Some(why.to_owned());
-        self.disconnect(why);
-        self.announce(self.state());
-    }
-
     /// The session is over, by the server's word or by our clock. Another takes its place.
     pub(super) fn expire(&mut self, why: &str) {
-        self.link.outage_logged |= self.is_linked();
+        self.link.outage.logged |= self.is_linked();
         self.disconnect("the session expired");
         if self.link.phase == Phase::Down && self.link.session != SessionId(0) {
             warn!("session {} expired ({why}); opening a new one", self.link.session);
@@ -386,18 +306,5 @@ impl Machine {
             self.pipeline.shrink();
             self.send(&Request::Ping, |_, _| {});
         }
-    }
-
-    /// Why a call cannot be made at all, if that is so.
-    pub(super) fn refusal(&self) -> Option<Error> {
-        let why = self.link.refusal.as_ref().filter(|_| self.link.phase == Phase::Down)?;
-        Some(Error::new(Code::AUTHFAILED).because(format!("{}: {why}", self.link.server)))
-    }
-
-    /// Each server, and why it failed.
-    pub(super) fn describe_failures(&self) -> String {
-        let why = |server| self.link.failures.get(server).map_or("no answer yet", String::as_str);
-        let lines: Vec<_> = self.settings.servers.iter().map(|server| format!("{server} ({})", why(server))).collect();
-        lines.join(", ")
     }
 }

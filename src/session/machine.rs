@@ -3,15 +3,15 @@
 use super::lease::Leases;
 use super::ledger::Ledger;
 use super::link::{Link, Phase};
+use super::members::Member;
 use super::pipeline::{Failure, Outcome, Pipeline};
 use super::sasl::Login;
 use super::tree_watches::TreeWatches;
 use super::watches::Watches;
-use super::{Event, News, Owner, OwnerId, State, Time, Token};
-use crate::proto::{Code, Credential, Frame, Path, Request, SessionId, decode_reply, split_frame};
+use super::{Event, News, OwnerId, Time, Token};
+use crate::proto::{Code, Credential, Frame, Path, Request, decode_reply, split_frame};
 use bytes::BytesMut;
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 /// What is fixed for the life of a [`Machine`].
@@ -27,29 +27,6 @@ pub struct Settings {
     pub credentials: Vec<Credential>,
     /// Presented on every connection, first.
     pub sasl: Option<Login>,
-}
-
-/// A session's figures.
-#[derive(Clone, Debug)]
-#[allow(missing_docs)]
-pub struct Statistics {
-    pub servers: String,
-    pub server: Option<String>,
-    pub state: State,
-    pub session: SessionId,
-    pub timeout: Duration,
-    pub objects: usize,
-    pub requests: u64,
-    pub reconnects: u64,
-    pub expiries: u64,
-    pub watches: usize,
-    pub ephemerals: usize,
-}
-
-pub(super) struct Member {
-    pub owner: Arc<Owner>,
-    /// False once the owner's calls go to another session.
-    pub current: bool,
 }
 
 /// One session, followed by its successors after each expiry.
@@ -72,7 +49,7 @@ pub struct Machine {
     /// Paths written since the driver last asked; kept only while it has a use for them.
     pub(super) written: Option<Vec<Path>>,
     events: Vec<Event>,
-    requests: u64,
+    pub(super) requests: u64,
     /// When a request was last sent with no other on its way.
     busy_since: Time,
 }
@@ -241,72 +218,6 @@ impl Machine {
         std::mem::replace(&mut self.written, record.then(Vec::new)).unwrap_or_default()
     }
 
-    /// Makes `owner` a member whose calls come here.
-    pub fn admit(&mut self, owner: &Arc<Owner>) {
-        self.members.insert(owner.id(), Member { owner: owner.clone(), current: true });
-        self.wake();
-        if self.state() != State::Connecting {
-            self.announce_to(owner, self.state());
-        }
-    }
-
-    /// The owner's calls go elsewhere from now on. Returns whether it still has something here.
-    pub fn demote(&mut self, owner: OwnerId) -> bool {
-        self.members.entry(owner).and_modify(|member| member.current = false);
-        self.ledger.entries.range(owner.tokens()).next().is_some()
-            || !self.watches.tokens_of(owner).is_empty()
-            || !self.trees.tokens_of(owner).is_empty()
-    }
-
-    /// Ends an owner's membership and watches, and has its nodes removed.
-    pub(super) fn dismiss(&mut self, owner: OwnerId) {
-        self.members.remove(&owner);
-        self.verdict_wanted.retain(|token| token.owner != owner);
-        let nodes: Vec<_> = self.ledger.entries.range(owner.tokens()).map(|(token, _)| *token).collect();
-        nodes.into_iter().for_each(|token| self.discard(token));
-        for token in [self.watches.tokens_of(owner), self.trees.tokens_of(owner)].concat() {
-            self.unsubscribe(token);
-        }
-    }
-
-    /// The owners that are members.
-    pub fn member_ids(&self) -> impl ExactSizeIterator<Item = OwnerId> {
-        self.members.keys().copied()
-    }
-
-    /// Tells the members' session callbacks of a new state.
-    pub(super) fn announce(&mut self, state: State) {
-        let current = self.members.values().filter(|member| member.current);
-        for owner in current.map(|member| member.owner.clone()).collect::<Vec<_>>() {
-            self.announce_to(&owner, state);
-        }
-        self.give_verdict();
-    }
-
-    fn announce_to(&mut self, owner: &Owner, state: State) {
-        let mut standing = owner.standing();
-        if standing.listening && standing.reported.replace(state) != Some(state) {
-            self.emit(owner.id().session_token(), News::State(state));
-        }
-    }
-
-    /// Has `token` told, once, whether the server accepts the credentials.
-    pub fn request_verdict(&mut self, token: Token) {
-        self.verdict_wanted.push(token);
-        self.give_verdict();
-    }
-
-    fn give_verdict(&mut self) {
-        let code = match self.state() {
-            State::Connected | State::ReadOnly => Code::OK,
-            State::AuthFailed => Code::AUTHFAILED,
-            State::Connecting | State::Expired => return,
-        };
-        for token in std::mem::take(&mut self.verdict_wanted) {
-            self.emit(token, News::Verdict(code));
-        }
-    }
-
     /// In a forked child: lets go of all that is the parent's, and sleeps until the first use.
     pub(super) fn disown(&mut self) {
         self.link = Link::new(self.settings.timeout, self.now).succeeding(&self.link);
@@ -322,22 +233,5 @@ impl Machine {
         self.verdict_wanted.clear();
         self.retry_at = None;
         self.requests = 0;
-    }
-
-    /// The figures for `stats()`.
-    pub fn statistics(&self) -> Statistics {
-        Statistics {
-            servers: self.settings.servers.join(","),
-            server: self.is_linked().then(|| self.link.server.clone()),
-            state: self.state(),
-            session: self.link.session,
-            timeout: self.link.timeout,
-            objects: self.members.len(),
-            requests: self.requests,
-            reconnects: self.link.connections.saturating_sub(1),
-            expiries: self.link.expiries,
-            watches: self.watches.count(|token| !self.ledger.entries.contains_key(token)) + self.trees.count(),
-            ephemerals: self.ledger.entries.len(),
-        }
     }
 }

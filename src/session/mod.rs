@@ -4,6 +4,7 @@
 //! recovery. Calls are `async` methods of a [`Handle`]. They need no runtime and no waker: whoever
 //! feeds the machine polls them again afterwards, so the same code runs on sockets and in virtual time.
 
+mod authentication;
 mod census;
 mod chores;
 mod event;
@@ -12,12 +13,18 @@ mod lease;
 mod ledger;
 mod link;
 mod machine;
+mod members;
+mod outage;
+mod own_node;
 mod owner;
+mod permission;
 mod pipeline;
 mod read;
 pub mod sasl;
 mod seen;
 mod shared;
+mod statistics;
+mod step;
 mod subtree;
 mod time;
 mod tree_watches;
@@ -29,14 +36,17 @@ mod write_effects;
 pub use event::{Event, News, State};
 pub use handle::{Handle, Terms};
 pub use ledger::Role;
-pub use machine::{Machine, Settings, Statistics};
+pub use machine::{Machine, Settings};
+pub use own_node::OwnNode;
 pub use owner::{Owner, OwnerId, Token};
 pub use pipeline::{Failure, Outcome};
 pub use read::{Answer, Lookup};
 pub use seen::Seen;
 pub use shared::{Session, poll_once};
+pub use statistics::Statistics;
+pub use step::{Change, Step};
 pub use time::Time;
 pub use tree_watches::TreeEvent;
 pub use wait::{Tripwire, Wait};
 pub use watches::Subscription;
-pub use write::{Change, Committed, Manner, OwnNode, Step, StepError, Written};
+pub use write::{Committed, Manner, StepError, Written};

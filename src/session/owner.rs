@@ -1,6 +1,7 @@
-//! Owners: the objects that share a session, and what each may no longer do after losing a node.
+//! Owners: the objects that share a session, their tokens, and where each stands.
 
 use super::State;
+use super::permission::Ban;
 use crate::proto::Path;
 use parking_lot::{Mutex, MutexGuard};
 use std::collections::{BTreeMap, BTreeSet};
@@ -37,17 +38,6 @@ pub struct Token {
 pub struct Owner {
     id: OwnerId,
     standing: Mutex<Standing>,
-}
-
-/// Why an owner must keep its hands off a path.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Ban {
-    /// The node there was its own, and may be somebody else's now.
-    Lost,
-    /// The node there is the parent process's.
-    Inherited,
-    /// The same, and its data would pass for proof of holding a lock.
-    InheritedLock,
 }
 
 #[derive(Debug, Default)]

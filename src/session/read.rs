@@ -1,9 +1,9 @@
 //! Reads. They change nothing, so after a lost reply they are simply sent again.
 
-use super::owner::Ban;
+use super::permission::Ban;
 use super::shared::Parcel;
 use super::{Failure, Handle, Machine, Outcome, Subscription};
-use crate::proto::{Acl, Code, Error, MAX_REPLY, Names, Node, Op, Path, Reply, Request, Result, Situation, Stat};
+use crate::proto::{Acl, Code, Error, MAX_REPLY, Names, Node, Op, Path, Reply, Request, Result, Stat};
 
 /// A request whose every sending ends the connection, such as one for a reply over the limit, is
 /// given up after so many.
@@ -46,12 +46,12 @@ fn answer(outcome: Outcome) -> Option<Answer> {
     }
 }
 
-fn unexpected<T>(_: Reply) -> Result<T> {
+pub(super) fn unexpected<T>(_: Reply) -> Result<T> {
     Err(Error::new(Code::MARSHALLINGERROR).because("the server's reply is not of the kind that was asked for"))
 }
 
 impl Machine {
-    fn ask(&mut self, request: &Request) -> Parcel<Outcome> {
+    pub(super) fn ask(&mut self, request: &Request) -> Parcel<Outcome> {
         let (parcel, fill) = Parcel::new();
         self.send(request, |_, outcome| fill(outcome));
         parcel
@@ -124,6 +124,11 @@ impl Handle {
         }
     }
 
+    /// The paths of a node's children; none if there is no such node.
+    pub async fn child_paths(&self, path: &Path) -> Result<Vec<Path>> {
+        Ok(self.children(path, None).await?.unwrap_or_default().iter().map(|name| path.child(name)).collect())
+    }
+
     /// A node's ACL and stat.
     pub async fn acl(&self, path: &Path) -> Result<(Vec<Acl>, Stat)> {
         match self.read(Request::GetAcl { path }, Some(path)).await? {
@@ -157,28 +162,6 @@ impl Handle {
         }
     }
 
-    /// Changes the ensemble's members. Like any write, it is never sent twice.
-    pub async fn reconfigure(&self, request: Request<'_>) -> Result<Node> {
-        self.check_size(&request)?;
-        for _ in 0..MAX_SENDINGS {
-            let ask = |machine: &mut Machine| Some(self.refuse_loser().map(|()| machine.ask(&request)));
-            return match self.when_ready(ask).await?.await {
-                Ok(Reply::Node(node)) => Ok(node),
-                Ok(other) => unexpected(other),
-                Err(Failure::Refused(code)) => Err(self.refused(code, request.op(), None)),
-                Err(Failure::Lost) => Err(Self::outcome_unknown()),
-                Err(Failure::Unsent) => continue,
-            };
-        }
-        Err(self.gave_up())
-    }
-
-    pub(super) fn outcome_unknown() -> Error {
-        Error::new(Code::CONNECTIONLOSS)
-            .because("the connection broke before the reply came, so the write may or may not have happened")
-            .during(Situation::OutcomeUnknown)
-    }
-
     /// How many nodes one batched read may ask for, if each has as much data as can be written.
     pub fn batch_size(&self) -> usize {
         (MAX_REPLY / (self.terms.max_packet + 1024)).max(1)
@@ -187,8 +170,8 @@ impl Handle {
     /// The data of many nodes, or their children, in batches that are all sent at once.
     pub async fn look_many(&self, paths: &[Path], lookup: Lookup) -> Result<Vec<Answer>> {
         let steps: Vec<_> = paths.iter().map(|path| lookup.step(path)).collect();
-        let longest = paths.iter().map(|path| path.len()).max().unwrap_or(0);
-        let fitting = (self.terms.max_packet.saturating_sub(17) / (longest + 14)).max(1);
+        let room = self.terms.max_packet.saturating_sub(Request::MultiRead(&[]).size());
+        let fitting = Request::steps_fitting(steps.iter().copied(), room);
         let batches: Vec<_> = steps.chunks(self.batch_size().min(fitting)).map(Request::MultiRead).collect();
         let mut results = Vec::with_capacity(paths.len());
         for answer in self.pipeline(&batches).await? {

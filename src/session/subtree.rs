@@ -1,7 +1,7 @@
 //! Making and deleting whole paths, while others may be doing the same.
 
 use super::{Handle, Lookup, Manner, Step};
-use crate::proto::{Code, CreateMode, Error, Path, Reply, Result};
+use crate::proto::{Code, CreateMode, Error, Path, Reply, Request, Result};
 
 /// How often a rival may undo our work before we say so.
 const MAX_SETBACKS: u32 = 100;
@@ -64,8 +64,7 @@ impl Handle {
         'afresh: loop {
             let mut steps: Vec<_> = self.descend(path).await?.iter().map(|path| Step::delete(path, -1)).collect();
             steps.reverse();
-            let longest = steps.iter().map(|step| step.path.len()).max().unwrap_or(0);
-            let fitting = self.terms.max_packet / 2 / (longest + 17);
+            let fitting = Request::steps_fitting(steps.iter().map(Step::request), self.terms.max_packet / 2);
             for batch in steps.chunks(batch_size.min(fitting).max(1)) {
                 match self.commit(batch, Manner::Repeatable).await.map_err(Error::from) {
                     Ok(_) => {}

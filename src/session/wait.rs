@@ -66,11 +66,12 @@ impl Drop for Tripwire {
 impl Handle {
     /// Reads a node, and watches for its next change.
     pub async fn look_and_watch(&self, path: &Path, lookup: Lookup) -> Result<(Option<Reply>, Tripwire)> {
-        let wire = Tripwire { session: self.session.clone(), token: self.owner.new_token(), deleted: Arc::default() };
-        let deleted = wire.deleted.clone();
+        let tripwire =
+            Tripwire { session: self.session.clone(), token: self.owner.new_token(), deleted: Arc::default() };
+        let deleted = tripwire.deleted.clone();
         let note = move |_: &mut Machine, event, _: &Path| deleted.store(event == EventType::Deleted, Relaxed);
-        let reply = self.look(path, lookup, Some(Subscription::new(wire.token, note).once())).await?;
-        Ok((reply, wire))
+        let reply = self.look(path, lookup, Some(Subscription::new(tripwire.token, note).once())).await?;
+        Ok((reply, tripwire))
     }
 
     /// Waits until `done` holds, and returns whether that was in time. Fails after T without a connection.
@@ -82,7 +83,7 @@ impl Handle {
             if done(machine) {
                 return Some(Ok(true));
             }
-            if !machine.is_linked() && machine.has_reached(machine.link.outage_began + machine.timeout()) {
+            if !machine.is_linked() && machine.has_reached(machine.link.outage.began + machine.timeout()) {
                 return Some(Err(machine.outage_error()));
             }
             wait.deadline.is_some_and(|deadline| machine.has_reached(deadline)).then_some(Ok(false))
@@ -105,16 +106,16 @@ impl Handle {
     ) -> Result<bool> {
         let mut handle = self.clone();
         loop {
-            let (reply, wire) = handle.look_and_watch(path, lookup).await?;
+            let (reply, tripwire) = handle.look_and_watch(path, lookup).await?;
             if done(reply) {
                 return Ok(true);
             }
             handle = self.patient();
-            if wait.is_over(&self.session.lock()) || !self.park(wait, |machine| wire.is_tripped(machine)).await? {
+            if wait.is_over(&self.session.lock()) || !self.park(wait, |machine| tripwire.is_tripped(machine)).await? {
                 return Ok(false);
             }
             // It may be there again by the time of the next read.
-            if wire.saw_deletion() && done(None) {
+            if tripwire.saw_deletion() && done(None) {
                 return Ok(true);
             }
         }

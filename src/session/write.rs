@@ -1,111 +1,9 @@
-//! Writes, alone or as a transaction: who may send them, and what follows a lost reply.
+//! Writes, alone or as a transaction: sending them, and what follows a lost reply.
 
-use super::owner::Ban;
-use super::read::MAX_SENDINGS;
+use super::read::{MAX_SENDINGS, unexpected};
 use super::write_effects::Flight;
-use super::{Failure, Handle, Machine, Role, Session, Token};
-use crate::proto::{Acl, Code, CreateMode, Error, Op, Path, Reply, Request, Result, Situation, Stat, Zxid};
-use std::borrow::Cow;
-
-/// One change to one node.
-#[derive(Clone, Debug)]
-pub struct Step<'a> {
-    /// The node; for a sequential create, the prefix.
-    pub path: Path,
-    /// The change.
-    pub change: Change<'a>,
-}
-
-/// What a [`Step`] does. A version of -1 matches any.
-#[derive(Clone, Debug)]
-#[allow(missing_docs)]
-pub enum Change<'a> {
-    /// `role` matters only if `mode` is ephemeral.
-    Create {
-        data: Option<Cow<'a, [u8]>>,
-        acl: Cow<'a, [Acl]>,
-        mode: CreateMode,
-        role: Role,
-    },
-    Set {
-        data: Option<Cow<'a, [u8]>>,
-        version: i32,
-    },
-    /// Not in a transaction.
-    SetAcl {
-        acl: Cow<'a, [Acl]>,
-        version: i32,
-    },
-    Delete {
-        version: i32,
-    },
-    /// Only in a transaction.
-    Check {
-        version: i32,
-    },
-}
-
-impl<'a> Step<'a> {
-    /// Creates a node that is not ephemeral.
-    pub fn create(path: &Path, data: &'a [u8], acl: &'a [Acl], mode: CreateMode) -> Self {
-        Self::new(path, Change::Create { data: Some(data.into()), acl: acl.into(), mode, role: Role::Plain })
-    }
-
-    /// Creates an ephemeral node.
-    pub fn ephemeral(path: &Path, data: &'a [u8], acl: &'a [Acl], sequential: bool, role: Role) -> Self {
-        let mode = CreateMode::Ephemeral { sequential };
-        Self::new(path, Change::Create { data: Some(data.into()), acl: acl.into(), mode, role })
-    }
-
-    /// Sets a node's data.
-    pub fn set(path: &Path, data: &'a [u8], version: i32) -> Self {
-        Self::new(path, Change::Set { data: Some(data.into()), version })
-    }
-
-    /// Deletes a node.
-    pub fn delete(path: &Path, version: i32) -> Self {
-        Self::new(path, Change::Delete { version })
-    }
-
-    /// Fails the transaction unless the node exists with this version.
-    pub fn check(path: &Path, version: i32) -> Self {
-        Self::new(path, Change::Check { version })
-    }
-
-    /// The same step with copies of what it borrows.
-    pub fn into_owned(self) -> Step<'static> {
-        let own = |data: Option<Cow<[u8]>>| data.map(|data| data.into_owned().into());
-        let change = match self.change {
-            Change::Create { data, acl, mode, role } => {
-                Change::Create { data: own(data), acl: acl.into_owned().into(), mode, role }
-            }
-            Change::Set { data, version } => Change::Set { data: own(data), version },
-            Change::SetAcl { acl, version } => Change::SetAcl { acl: acl.into_owned().into(), version },
-            Change::Delete { version } => Change::Delete { version },
-            Change::Check { version } => Change::Check { version },
-        };
-        Step { path: self.path, change }
-    }
-
-    fn new(path: &Path, change: Change<'a>) -> Self {
-        Self { path: path.clone(), change }
-    }
-
-    pub(super) fn request(&self) -> Request<'_> {
-        let path = &*self.path;
-        match &self.change {
-            Change::Create { data, acl, mode, .. } => Request::Create { path, data: data.as_deref(), acl, mode: *mode },
-            Change::Set { data, version } => Request::SetData { path, data: data.as_deref(), version: *version },
-            Change::SetAcl { acl, version } => Request::SetAcl { path, acl, version: *version },
-            Change::Delete { version } => Request::Delete { path, version: *version },
-            Change::Check { version } => Request::Check { path, version: *version },
-        }
-    }
-
-    fn creates_ephemeral(&self) -> bool {
-        matches!(self.change, Change::Create { mode: CreateMode::Ephemeral { .. }, .. })
-    }
-}
+use super::{Change, Failure, Handle, Machine, OwnNode, Step};
+use crate::proto::{Code, Error, Node, Op, Path, Reply, Request, Result, Situation, Stat};
 
 /// On whose behalf a write is made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -155,46 +53,7 @@ impl From<StepError> for Error {
     }
 }
 
-/// An ephemeral node that is removed when this is dropped. So a call that is abandoned at any
-/// point, even with its create in flight, leaves no node behind.
-pub struct OwnNode {
-    session: Session,
-    token: Token,
-    kept: bool,
-}
-
-impl OwnNode {
-    /// Its name in the ledger.
-    pub fn token(&self) -> Token {
-        self.token
-    }
-
-    /// The transaction that created it, while it is there.
-    pub fn czxid(&self) -> Option<Zxid> {
-        self.session.lock().ledger.entries.get(&self.token)?.czxid()
-    }
-
-    /// Leaves the node to its owner: it stays until it is deleted, discarded, or the owner leaves.
-    pub fn keep(mut self) -> Token {
-        self.kept = true;
-        self.token
-    }
-}
-
-impl Drop for OwnNode {
-    fn drop(&mut self) {
-        if !self.kept {
-            self.session.lock().discard(self.token);
-        }
-    }
-}
-
 impl Handle {
-    /// Undoes [`OwnNode::keep`].
-    pub fn reclaim(&self, token: Token) -> OwnNode {
-        OwnNode { session: self.session.clone(), token, kept: false }
-    }
-
     /// Makes one change.
     pub async fn write(&self, step: Step<'_>, manner: Manner) -> Result<Written> {
         let written = self.commit(&[step], manner).await?.pop();
@@ -292,7 +151,7 @@ impl Handle {
     async fn reconstruct(&self, steps: &[Step<'_>], manner: Manner, nodes: Vec<Option<OwnNode>>) -> Committed {
         let mut results = Vec::new();
         for (step, node) in steps.iter().zip(nodes) {
-            let found = node.as_ref().and_then(|node| self.session.lock().node_path(node.token).cloned());
+            let found = node.as_ref().and_then(|node| self.session.lock().node_path(node.token()).cloned());
             let numbered = matches!(step.change, Change::Create { mode, .. } if mode.is_sequential());
             if found.is_none() && numbered && manner != Manner::Witnessed {
                 let cause = "the write happened, but the reply with the number of its sequential node was lost";
@@ -308,12 +167,12 @@ impl Handle {
         for (step, written) in steps.iter().zip(&results) {
             let Change::Create { acl, role, .. } = &step.change else { continue };
             // A node that was taken over has been set, which left its ACL as it was.
-            if written.node.as_ref().is_some_and(|node| self.session.lock().has_other_acl(node.token, acl)) {
+            if written.node.as_ref().is_some_and(|node| self.session.lock().has_other_acl(node.token(), acl)) {
                 let change = Change::SetAcl { acl: acl.clone(), version: -1 };
                 Box::pin(self.write(Step::new(&written.path, change), Manner::Housekeeping)).await?;
             }
             // The session can have expired between the reply and now, and that loss stands.
-            if written.node.as_ref().is_some_and(|node| !self.session.lock().knows_node(node.token)) {
+            if written.node.as_ref().is_some_and(|node| !self.session.lock().knows_node(node.token())) {
                 continue;
             }
             let mut standing = self.owner.standing();
@@ -325,53 +184,25 @@ impl Handle {
         Ok(results)
     }
 
-    /// A loser cannot act as a holder, nor a forked child as its parent.
-    fn permit(&self, machine: &Machine, steps: &[Step], manner: Manner) -> Result<()> {
-        if manner == Manner::Housekeeping {
-            return Ok(());
-        }
-        for step in steps {
-            let harmless = match step.change {
-                Change::Check { .. } => match self.owner.standing().bans.get(&step.path) {
-                    Some(ban @ Ban::InheritedLock) => return Err(self.banned(&step.path, *ban)),
-                    _ => continue,
-                },
-                Change::Create { .. } => step.creates_ephemeral(),
-                Change::Set { .. } | Change::SetAcl { .. } | Change::Delete { .. } => {
-                    if let Some(ban) = self.owner.standing().bans.get(&step.path) {
-                        return Err(self.banned(&step.path, *ban));
-                    }
-                    if machine.is_displaced_by_rival(&step.path) {
-                        let cause = "another session has this path; the node comes back when the path is free";
-                        return Err(self.error(Code::SESSIONEXPIRED, &step.path).because(cause));
-                    }
-                    matches!(step.change, Change::Delete { .. })
-                        && machine.ledger.at(&step.path).is_some_and(|(token, _)| token.owner == self.owner.id())
-                }
+    /// Changes the ensemble's members. Like any write, it is never sent twice.
+    pub async fn reconfigure(&self, request: Request<'_>) -> Result<Node> {
+        self.check_size(&request)?;
+        for _ in 0..MAX_SENDINGS {
+            let ask = |machine: &mut Machine| Some(self.refuse_loser().map(|()| machine.ask(&request)));
+            return match self.when_ready(ask).await?.await {
+                Ok(Reply::Node(node)) => Ok(node),
+                Ok(other) => unexpected(other),
+                Err(Failure::Refused(code)) => Err(self.refused(code, request.op(), None)),
+                Err(Failure::Lost) => Err(Self::outcome_unknown()),
+                Err(Failure::Unsent) => continue,
             };
-            if !harmless {
-                self.refuse_loser()?;
-            }
         }
-        Ok(())
+        Err(self.gave_up())
     }
 
-    pub(super) fn refuse_loser(&self) -> Result<()> {
-        self.owner.standing().losses.first().map_or(Ok(()), |lost| {
-            Err(self.error(Code::SESSIONEXPIRED, lost).because(
-                "this object lost that node, and another process may hold it now, so nothing was sent; \
-                 to write again, create an ephemeral node, call connect(), or release() the lost Lock",
-            ))
-        })
-    }
-
-    pub(super) fn banned(&self, path: &str, ban: Ban) -> Error {
-        self.error(Code::SESSIONEXPIRED, path).because(match ban {
-            Ban::Lost => {
-                "this object lost that node, and the one there now may be another process's, so nothing was sent; \
-                 to use the path again, create an ephemeral node there (connect() and release() lift only the bar on other writes)"
-            }
-            Ban::Inherited | Ban::InheritedLock => "that node belongs to the parent process, so nothing was sent",
-        })
+    fn outcome_unknown() -> Error {
+        Error::new(Code::CONNECTIONLOSS)
+            .because("the connection broke before the reply came, so the write may or may not have happened")
+            .during(Situation::OutcomeUnknown)
     }
 }

@@ -38,17 +38,13 @@ impl Machine {
             })
         };
         let touched = steps.iter().find(in_flux).map(|step| step.path.clone());
-        // A read-only server settles nothing, and refuses the write anyway.
         let waits_for_own = manner != Manner::Housekeeping;
+        // A read-only server settles nothing, and refuses the write anyway.
         touched.or_else(|| waits_for_own.then(|| self.ledger.awaiting_verdict(owner))?).filter(|_| !self.link.read_only)
     }
 
     pub(super) fn is_in_doubt(&self, token: Token) -> bool {
         self.ledger.entries.get(&token).is_some_and(|entry| entry.stage == Stage::InDoubt) && !self.link.read_only
-    }
-
-    pub(super) fn is_displaced_by_rival(&self, path: &Path) -> bool {
-        self.ledger.at(path).is_some_and(|(_, entry)| entry.stage == Stage::Displaced { by_rival: true })
     }
 
     pub(super) fn has_other_acl(&self, token: Token, acl: &[Acl]) -> bool {

@@ -2,6 +2,8 @@
 
 use super::*;
 use crate::proto::Code;
+use rustls::pki_types::{CertificateDer, pem::PemObject};
+use std::fs;
 use std::process::Command;
 
 /// Two authorities, `ca` and `other`; `server` (for localhost) and `client` are signed by the first.

@@ -75,6 +75,12 @@ fn assert_handshake_fails(mut transport: Transport, cause: &str) {
     assert!(error.to_string().contains(cause) && error.kind() != ErrorKind::UnexpectedEof, "{cause}: {error:?}");
 }
 
+impl Transport {
+    fn is_handshaking(&self) -> bool {
+        self.tunnel.as_ref().is_some_and(|tunnel| tunnel.connection.is_handshaking())
+    }
+}
+
 #[test]
 fn bytes_of_any_amount_pass_plainly() {
     assert_echoes(&mut connect(None, echo));
@@ -153,6 +159,6 @@ fn writing_after_the_end_of_the_stream_raises_no_signal() {
 fn dropping_it_leaves_the_connection_to_another_holder_of_the_descriptor() {
     let mut transport = connect(None, echo);
     assert_eq!(exchange(&mut transport, b"first").unwrap(), "first");
-    drop(Transport { wire: Wire(transport.wire.0.try_clone().unwrap()), tunnel: None });
+    drop(Transport { socket: QuietSocket(transport.socket.0.try_clone().unwrap()), tunnel: None });
     assert_eq!(exchange(&mut transport, b"second").unwrap(), "second");
 }

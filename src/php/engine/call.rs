@@ -163,14 +163,9 @@ impl Call {
         Ok((info.size != 0).then(|| unsafe { Callable::new(&info.function_name, cache) }))
     }
 
-    /// A `callable` that may be left out, but not be null.
-    pub fn optional_callable(&self, index: u32) -> PhpResult<Option<Callable>> {
-        self.function(index, c"f")
-    }
-
     /// A required `callable`.
     pub fn callable(&self, index: u32) -> PhpResult<Callable> {
-        self.optional_callable(index)?.ok_or(Abort::Thrown)
+        self.function(index, c"f")?.ok_or(Abort::Thrown)
     }
 
     pub fn nullable_callable(&self, index: u32) -> PhpResult<Option<Callable>> {

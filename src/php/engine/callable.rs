@@ -2,6 +2,7 @@
 
 use super::ffi::*;
 use super::{PhpResult, ToPhp, Zval, attempt, items, protect};
+use crate::proto::{Code, Error};
 use std::mem::ManuallyDrop;
 
 /// A callable as it was resolved where it was given, so a private method stays callable.
@@ -38,6 +39,11 @@ impl Callable {
             (!function_handler.is_null())
                 .then(|| Self::new(&Zval::new(), zend_fcall_info_cache { function_handler, ..std::mem::zeroed() }))
         }
+    }
+
+    /// The same for a function that the call cannot do without.
+    pub fn required(name: &str) -> Result<Self, Error> {
+        Self::builtin(name).ok_or_else(|| Error::new(Code::SYSTEMERROR).because(format!("{name}() is disabled")))
     }
 
     pub fn visit(&self, visit: &mut dyn FnMut(&Zval)) {

@@ -1,6 +1,7 @@
 //! `ZooKeeper\Barrier` and `DoubleBarrier`.
 
-use super::shell::{Shell, count, timeout};
+use super::shell::{Shell, count};
+use crate::php::convert::timeout;
 use crate::php::engine::method;
 use crate::recipes::{Barrier, DoubleBarrier};
 

@@ -1,9 +1,9 @@
 //! `ZooKeeper\Election`.
 
 use super::holdings;
-use super::shell::{Shell, holder, timeout};
+use super::shell::{Shell, holder};
 use crate::client::with_sessions;
-use crate::php::convert::binaries;
+use crate::php::convert::{binaries, timeout};
 use crate::php::engine::{Binary, Call, PhpResult, method};
 use crate::recipes::Election;
 

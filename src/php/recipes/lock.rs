@@ -1,9 +1,9 @@
 //! `ZooKeeper\Lock`, `Semaphore` and `ReadWriteLock`.
 
 use super::holdings;
-use super::shell::{Bound, Shell, count, holder, timeout};
+use super::shell::{Bound, Shell, count, holder};
 use crate::client::with_sessions;
-use crate::php::convert::{self, binaries};
+use crate::php::convert::{self, binaries, timeout};
 use crate::php::engine::{Abort, Call, Class, ClassId, Instance, Native, PhpResult, Zval, method};
 use crate::php::zookeeper::Transaction;
 use crate::proto::{Code, Error, Situation};
@@ -89,7 +89,7 @@ pub fn register() {
         method!("acquire(?float $timeout = null): void", |call| acquire(&This::bind(call)?, timeout(call, 0)?)),
         method!("tryAcquire(float $timeout = 0): bool", |call| try_acquire(
             &This::bind(call)?,
-            convert::timeout(call.float(0)?.or(Some(0.0)))?
+            convert::duration(call.float(0)?.or(Some(0.0)))?
         )),
         method!("release(): void", release),
         method!("isHeld(): bool", is_held),

@@ -3,7 +3,7 @@
 use super::shell::Shell;
 use crate::php::convert;
 use crate::php::engine::{Call, Callable, PhpResult, Zval, method, protect};
-use crate::proto::{Code, Error};
+use crate::proto::Error;
 use crate::recipes::{Group, Instance, ServiceRegistry};
 use serde_json::Value;
 
@@ -25,9 +25,7 @@ fn port(number: i64, name: &str) -> Result<u16, Error> {
 fn json(value: Option<&Zval>) -> PhpResult<Value> {
     const PRESERVE_ZERO_FRACTION: i32 = 1024;
     let Some(value) = value.filter(|value| !value.is_null()) else { return Ok(Value::Null) };
-    let encode =
-        Callable::builtin("json_encode").ok_or(Error::new(Code::SYSTEMERROR).because("json_encode() is disabled"))?;
-    let encoded = encode.call(&[value, &PRESERVE_ZERO_FRACTION])?;
+    let encoded = Callable::required("json_encode")?.call(&[value, &PRESERVE_ZERO_FRACTION])?;
     let parsed = encoded.zend_str().and_then(|json| serde_json::from_slice(json.as_bytes()).ok());
     Ok(parsed.ok_or(Error::bad_argument(
         "$payload cannot be written as JSON: it must be UTF-8 and finite, and not nested 100 deep",

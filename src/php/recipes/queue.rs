@@ -1,7 +1,8 @@
 //! `ZooKeeper\Queue`.
 
-use super::shell::{Shell, timeout};
+use super::shell::Shell;
 use crate::client::{block_on, generation};
+use crate::php::convert::timeout;
 use crate::php::engine::{Binary, Call, PhpResult, method};
 use crate::recipes::Queue;
 

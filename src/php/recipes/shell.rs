@@ -1,9 +1,9 @@
-//! What every recipe's object has: its `ZooKeeper`, its path, and the recipe for the present life of that.
+//! What every recipe's object has: its `ZooKeeper`, its path, and the recipe itself.
 
 use crate::client::block_on;
 use crate::php::engine::{Call, Class, ClassId, Instance, Method, Native, PhpResult, Zval};
+use crate::php::waiting;
 use crate::php::zookeeper::{self, ZooKeeper};
-use crate::php::{convert, waiting};
 use crate::proto::{Chroot, Code, Error, Path, Result};
 use crate::session::{Handle, Wait};
 use once_cell::unsync::OnceCell;
@@ -126,11 +126,6 @@ impl<R> Bound<R> {
         self.zk.update_pin();
         result
     }
-}
-
-/// A `?float $timeout`.
-pub fn timeout(call: &Call, index: u32) -> PhpResult<Option<Duration>> {
-    Ok(convert::timeout(call.nullable_float(index)?)?)
 }
 
 /// A count of at least one, such as `int $leases`.

@@ -12,25 +12,25 @@ static CLASS: ClassId = ClassId::new();
 const NODE: &str = "/zookeeper/config";
 
 #[derive(Default)]
-pub struct Config(OnceCell<Instance<ZooKeeper>>);
+pub struct EnsembleConfig(OnceCell<Instance<ZooKeeper>>);
 
-impl Native for Config {
+impl Native for EnsembleConfig {
     fn visit(&self, visit: &mut dyn FnMut(&Zval)) {
         self.0.get().into_iter().for_each(|zk| visit(zk.value()));
     }
 }
 
 /// `ZooKeeper::getConfig()`.
-pub fn of(call: &Call) -> PhpResult<Instance<Config>> {
+pub fn of(call: &Call) -> PhpResult<Instance<EnsembleConfig>> {
     let zk = call.this::<ZooKeeper>()?;
     zk.handle()?;
-    let config = Instance::<Config>::new(&CLASS)?;
+    let config = Instance::<EnsembleConfig>::new(&CLASS)?;
     config.0.get_or_init(|| zk);
     Ok(config)
 }
 
 fn zookeeper(call: &Call) -> PhpResult<Instance<ZooKeeper>> {
-    Ok(call.this::<Config>()?.0.get().cloned().ok_or(Error::new(Code::NOT_OPEN))?)
+    Ok(call.this::<EnsembleConfig>()?.0.get().cloned().ok_or(Error::new(Code::NOT_OPEN))?)
 }
 
 fn deliver(call: &Call, stat_position: u32, node: Node) -> PhpResult<Option<Binary<Bytes>>> {
@@ -61,5 +61,5 @@ pub fn register() {
         ])),
         method!("set($members, $version = -1, &$stat_info = null)", |call| change(call, |given| [None, None, given])),
     ];
-    Class::register(&CLASS, "ZookeeperConfig", None, &methods, true).holding::<Config>();
+    Class::register(&CLASS, "ZookeeperConfig", None, &methods, true).holding::<EnsembleConfig>();
 }

@@ -5,7 +5,7 @@ use crate::client::{self, Config};
 use crate::php::convert::scalar_text;
 use crate::php::engine::{Binary, Call, Callable, PhpResult, ToPhp, Zval, items, list, protect, services};
 use crate::php::{delivery, logging, settings};
-use crate::proto::{Code, Credential, Error, Request, Secret};
+use crate::proto::{Credential, Error, Request, Secret};
 use crate::session::{Machine, State};
 use std::time::Duration;
 
@@ -127,11 +127,7 @@ pub fn set_log_stream(call: &Call) -> PhpResult<bool> {
     let stream = match call.any(0).filter(|stream| stream.is_resource()) {
         Some(stream) => stream.to_php(),
         // Through PHP, for its wrappers and `open_basedir`.
-        None => {
-            let open =
-                Callable::builtin("fopen").ok_or(Error::new(Code::SYSTEMERROR).because("fopen() is disabled"))?;
-            open.call(&[&Binary(call.string(0)?), &"w"])?
-        }
+        None => Callable::required("fopen")?.call(&[&Binary(call.string(0)?), &"w"])?,
     };
     let descriptor = if stream.is_resource() { services::descriptor_of(&stream)? } else { None };
     Ok(descriptor.map(|descriptor| logging::redirect(descriptor.into())).is_some())

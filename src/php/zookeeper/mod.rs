@@ -4,11 +4,13 @@ mod config;
 mod connection;
 mod object;
 mod reads;
+mod roster;
 mod transaction;
 mod writes;
 
 pub use connection::session_timeout;
-pub use object::{ZooKeeper, begin_request, end_request, open_client, wind_down_request};
+pub use object::ZooKeeper;
+pub use roster::{begin_request, end_request, open_client, wind_down_request};
 pub use transaction::Transaction;
 
 use super::engine::{Class, ClassId, method};
@@ -95,9 +97,7 @@ pub fn register() {
         method!("deleteRecursive(string $path): void", writes::delete_recursive),
         method!("transaction(): ZooKeeper\\Transaction", |call| Transaction::begin(call.this()?, None)),
         method!("static stats(): array", |_| Ok(client::statistics())),
-        method!("static wait(?float $timeout = null): int", |call| waiting::for_events(convert::timeout(
-            call.nullable_float(0)?
-        )?)),
+        method!("static wait(?float $timeout = null): int", |call| waiting::for_events(convert::timeout(call, 0)?)),
         method!("static eventStream()", |_| event_stream::get()),
     ];
     let class = Class::register(&CLASS, "ZooKeeper", None, &methods, true).holding::<ZooKeeper>();

@@ -1,48 +1,16 @@
-//! What a `ZooKeeper` object holds, and the request's list of them.
+//! What a `ZooKeeper` object holds: its client and its callbacks.
 
+use super::roster;
 use crate::client::{self, Client, Config};
 use crate::php::callbacks::{Callbacks, Subject};
 use crate::php::delivery;
 use crate::php::engine::{Array, Callable, Instance, Native, PhpResult, Zval};
 use crate::proto::{Code, Credential, Error, Path, Result};
-use crate::session::{Handle, Owner, OwnerId, Role, State, Token};
-use ext_php_rs::types::ZendObject;
+use crate::session::{Handle, Owner, Role, State, Token};
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
-
-thread_local! {
-    /// The open objects, for events to find. Each removes itself when it is closed or freed.
-    static OPEN: RefCell<BTreeMap<OwnerId, *mut ZendObject>> = const { RefCell::new(BTreeMap::new()) };
-    /// Objects that a recipe keeps alive.
-    static PINNED: RefCell<BTreeMap<OwnerId, Instance<ZooKeeper>>> = const { RefCell::new(BTreeMap::new()) };
-    static USED: Cell<bool> = const { Cell::new(false) };
-    /// The engine is taking the request apart. What objects have stays until all PHP code has run.
-    static WINDING_DOWN: Cell<bool> = const { Cell::new(false) };
-}
-
-pub fn begin_request() {
-    WINDING_DOWN.set(false);
-}
-
-pub fn wind_down_request() {
-    WINDING_DOWN.set(true);
-    OPEN.take();
-    PINNED.take();
-}
-
-/// Returns whether the request has used a session.
-pub fn end_request() -> bool {
-    USED.take()
-}
-
-/// Joins a session until the client is closed, or else until the request ends.
-pub fn open_client(config: Config, timeout: Duration, owner: &Arc<Owner>) -> Result<Client> {
-    USED.set(true);
-    Client::open(config, timeout, owner)
-}
 
 pub struct ZooKeeper {
     owner: Arc<Owner>,
@@ -90,7 +58,7 @@ impl Native for ZooKeeper {
 
 impl Drop for ZooKeeper {
     fn drop(&mut self) {
-        if !WINDING_DOWN.get() {
+        if !roster::is_winding_down() {
             self.disconnect(true);
         }
     }
@@ -101,13 +69,11 @@ impl Instance<ZooKeeper> {
         self.close(true);
         self.owner.acknowledge_losses();
         self.owner.listen(watcher.is_some());
-        let client = open_client(config, timeout, &self.owner)?;
+        let client = roster::open_client(config, timeout, &self.owner)?;
         self.fork_generation.set(client::generation());
         self.handle.replace(Some(Rc::new(client.handle().clone())));
         self.client.replace(Some(client));
-        if !WINDING_DOWN.get() {
-            OPEN.with_borrow_mut(|open| open.insert(self.owner.id(), self.as_raw()));
-        }
+        roster::enrol(self.owner.id(), self);
         watcher.into_iter().for_each(|watcher| self.store_callback(self.owner.id().session_token(), watcher, None));
         Ok(())
     }
@@ -126,28 +92,17 @@ impl Instance<ZooKeeper> {
             let of_recipe = |(_, role, _): (Token, Role, &Path)| matches!(role, Role::Place | Role::Presence);
             handle.session.has_tasks_of(id) || handle.session.lock().nodes_of(id).any(of_recipe)
         };
-        let engaged = !WINDING_DOWN.get() && self.client.borrow().iter().flat_map(Client::handles).any(is_engaged);
-        PINNED.with_borrow_mut(|pinned| if engaged { pinned.insert(id, self.clone()) } else { pinned.remove(&id) });
+        let engaged =
+            !roster::is_winding_down() && self.client.borrow().iter().flat_map(Client::handles).any(is_engaged);
+        roster::pin(id, engaged.then_some(self));
     }
 }
 
 impl ZooKeeper {
-    /// The open object that `owner` names.
-    pub fn find(owner: OwnerId) -> Option<Instance<Self>> {
-        let object = OPEN.with_borrow(|open| open.get(&owner).copied())?;
-        // SAFETY: an object leaves the list before it is freed.
-        unsafe { Instance::from_raw(object) }
-    }
-
-    #[cfg(feature = "test-panic")]
-    pub fn any() -> Option<Instance<Self>> {
-        Self::find(OPEN.with_borrow(|open| open.keys().next().copied())?)
-    }
-
     fn disconnect(&self, keep_session: bool) {
         self.handle.take();
         if let Some(client) = self.client.take() {
-            OPEN.with_borrow_mut(|open| open.remove(&self.owner.id()));
+            roster::strike(self.owner.id());
             self.life.set(self.life.get() + 1);
             client.close(keep_session);
         }
@@ -157,7 +112,6 @@ impl ZooKeeper {
     pub fn life(&self) -> u64 {
         if self.fork_generation.replace(client::generation()) != client::generation() {
             self.life.set(self.life.get() + 1);
-
             let token = self.owner.id().session_token();
             let (watcher, _parents) = (self.callback(token), self.callbacks.take());
             self.owner.listen(watcher.is_some());

@@ -4,8 +4,8 @@ use super::ZooKeeper;
 use super::reads::target;
 use crate::client::block_on;
 use crate::php::convert;
-use crate::php::engine::{Abort, Call, PhpResult};
-use crate::proto::CreateMode;
+use crate::php::engine::{Abort, Call, PhpResult, Zval};
+use crate::proto::{Acl, CreateMode};
 use crate::session::{Change, Handle, Manner, Role, Step, Written};
 use std::borrow::Cow;
 
@@ -21,15 +21,16 @@ pub fn create_step<'a>(call: &'a Call, zk: &ZooKeeper, ttl: Option<i64>, rest: u
     if role == Role::Plain && last_get.as_ref() == Some(&path) {
         role = Role::Claim;
     }
-    let acl = convert::acl(acl).map_err(|abort| naming(abort, &handle, &path))?;
+    let acl = acl_for(acl, &handle, &path)?;
     Ok(Step { path, change: Change::Create { data: data.map(Cow::from), acl, mode, role } })
 }
 
-fn naming(abort: Abort, handle: &Handle, path: &str) -> Abort {
-    match abort {
+/// An ACL argument, whose faults name the node that it is for.
+fn acl_for(list: Option<&Zval>, handle: &Handle, path: &str) -> PhpResult<Cow<'static, [Acl]>> {
+    convert::acl(list).map_err(|abort| match abort {
         Abort::Failed(error) => error.at(handle.shown(path)).into(),
         other => other,
-    }
+    })
 }
 
 /// `($path, $value, $version)`.
@@ -82,7 +83,7 @@ pub fn delete(call: &Call) -> PhpResult<bool> {
 pub fn set_acl(call: &Call) -> PhpResult<bool> {
     let (_, version, acl) = (call.string(0)?, convert::version(call, 1)?, call.array(2)?);
     let (handle, path) = target(call)?;
-    let acl = convert::acl(acl).map_err(|abort| naming(abort, &handle, &path))?;
+    let acl = acl_for(acl, &handle, &path)?;
     block_on(handle.write(Step { path, change: Change::SetAcl { acl, version } }, Manner::Once))?;
     Ok(true)
 }

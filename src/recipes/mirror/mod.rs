@@ -4,17 +4,17 @@
 //! never older than a notification that came before it.
 
 mod budget;
-mod lookup;
+mod query;
 mod tree;
 
 pub use budget::set_cache_limit;
-pub use lookup::{Query, View};
+pub use query::{Query, View};
 pub(super) use tree::Tree;
 
 use crate::proto::{Code, EventType, Path, Reply, Request, Result};
 use crate::session::{Failure, Handle, Machine, Outcome, Token, TreeEvent};
-use lookup::Certainty;
 use parking_lot::Mutex;
+use query::Certainty;
 use std::sync::Arc;
 use tree::{Batch, Job};
 

@@ -243,7 +243,7 @@ impl Tree {
         let (mut jobs, mut bytes, mut names) = (Vec::new(), 0, 0);
         while jobs.len() < max_jobs && bytes < max_bytes && names < NAMES_PER_BATCH {
             let Some(job) = queue.pop_front() else { break };
-            bytes += job.request().size() + 1;
+            bytes += job.request().size_as_step();
             names += if let Job::List(_, count) = job { count } else { 0 };
             jobs.push(job);
         }

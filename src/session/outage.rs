@@ -1,0 +1,60 @@
+//! An outage: how old it is, why each server failed, and its one line in the log.
+
+use super::{Machine, Time};
+use crate::proto::{Code, Error};
+use log::{debug, info, warn};
+use std::collections::BTreeMap;
+
+/// The present outage, or while there is a connection, the last.
+pub(super) struct Outage {
+    pub began: Time,
+    /// It has had its line in the log, or needs none.
+    pub logged: bool,
+    /// Why each server failed last.
+    pub failures: BTreeMap<String, String>,
+}
+
+impl Outage {
+    pub fn new(began: Time) -> Self {
+        Self { began, logged: false, failures: BTreeMap::new() }
+    }
+}
+
+impl Machine {
+    /// An attempt to reach `server` failed.
+    pub fn dial_failed(&mut self, server: &str, why: &str) {
+        if self.is_linked() {
+            return;
+        }
+        debug!("cannot connect to {server}: {why}");
+        self.link.outage.failures.insert(server.to_owned(), why.to_owned());
+        if self.link.outage.failures.len() >= self.settings.servers.len() {
+            self.log_outage(|machine| format!("cannot connect: {}", machine.describe_failures()));
+        }
+    }
+
+    pub(super) fn log_outage(&mut self, line: impl FnOnce(&Self) -> String) {
+        if !std::mem::replace(&mut self.link.outage.logged, true) {
+            warn!("{}", line(self));
+        }
+    }
+
+    pub(super) fn end_outage(&mut self) {
+        if std::mem::take(&mut self.link.outage.logged) {
+            info!("connected to {} after {:.1?}", self.link.server, self.now - self.link.outage.began);
+        }
+        self.link.outage.failures.clear();
+    }
+
+    pub(super) fn outage_error(&self) -> Error {
+        let age = self.now - self.link.outage.began;
+        Error::new(Code::CONNECTIONLOSS).because(format!("no connection for {age:.1?}: {}", self.describe_failures()))
+    }
+
+    /// Each server, and why it failed.
+    pub(super) fn describe_failures(&self) -> String {
+        let why = |server| self.link.outage.failures.get(server).map_or("no answer yet", String::as_str);
+        let lines: Vec<_> = self.settings.servers.iter().map(|server| format!("{server} ({})", why(server))).collect();
+        lines.join(", ")
+    }
+}
