@@ -36,7 +36,7 @@ final class LockFaultTest extends TestCase
         $lock = new Lock($this->connect(timeoutMs: 1800), $this->root);
         $lock->acquire();
 
-        $this->observer->delete("$this->root/{$this->nodes()[0]}");
+        $this->observer->delete("$this->root/{$this->rootChildren()[0]}");
         $deleted = Wait::now();
 
         $lastSeenHeld = $deleted;
@@ -67,14 +67,14 @@ final class LockFaultTest extends TestCase
         $proxy = $this->proxy();
         $lock = new Lock($this->connect($proxy->address, timeoutMs: 30_000), $this->root);
         $lock->acquire();
-        $nodes = $this->nodes();
+        $nodes = $this->rootChildren();
 
         $proxy->refuse();
         $this->eventually(static fn () => !$lock->isHeld(), 'the doubt, long before the lease ends', 10.0);
         $proxy->heal();
 
         $this->eventually($lock->isHeld(...), 'the session to confirm the lock');
-        self::assertSame($nodes, $this->nodes());
+        self::assertSame($nodes, $this->rootChildren());
     }
 
     public function testExpiredLockStaysLostAndBansWritesUntilItIsReleased(): void
@@ -82,18 +82,18 @@ final class LockFaultTest extends TestCase
         $zk = $this->connect(null, $log = new EventLog());
         $lock = new Lock($zk, $this->root);
         $lock->acquire();
-        [$token, [$node]] = [$lock->fencingToken(), $this->nodes()];
+        [$token, [$node]] = [$lock->fencingToken(), $this->rootChildren()];
 
         $this->expire($zk);
 
         $log->awaitEvent(ZooKeeper::EPHEMERAL_LOST_EVENT, "$this->root/$node");
-        self::assertSame([false, []], [$lock->isHeld(), $this->nodes()]);
+        self::assertSame([false, []], [$lock->isHeld(), $this->rootChildren()]);
         self::thrown(ZookeeperSessionException::class, fn () => $zk->set($this->root, 'as holder'));
         self::thrown(ZookeeperLockLostException::class, static fn () => $lock->acquire());
         $rival = new Lock($this->connect(), $this->root);
         $rival->acquire();
         $lock->release();
-        self::assertCount(1, $this->nodes(), "the rival's node stays");
+        self::assertCount(1, $this->rootChildren(), "the rival's node stays");
         self::assertTrue($zk->set($this->root, 'as anybody'));
         $rival->release();
         self::assertGreaterThan($token, $lock->run(static fn () => $lock->fencingToken(), 10.0));
@@ -119,7 +119,7 @@ final class LockFaultTest extends TestCase
         $zk = $this->connect($proxy->address, $log = new EventLog(), 1200);
         $lock = new Lock($zk, $this->root);
         $lock->acquire();
-        [[$old, $password], $oldNodes] = [$zk->getClientId(), $this->nodes()];
+        [[$old, $password], $oldNodes] = [$zk->getClientId(), $this->rootChildren()];
         $proxy->refuse();
         // As a new leader would, this gives the session more time than its client thinks it has.
         new Wire($this->server->address, $old, $password);
@@ -130,7 +130,7 @@ final class LockFaultTest extends TestCase
         self::assertFalse($lock->isHeld());
         $lock->release();
         self::assertFalse($lock->tryAcquire(0.2));
-        self::assertSame($oldNodes, $this->nodes());
+        self::assertSame($oldNodes, $this->rootChildren());
 
         $this->server->expire($old, $password);
         self::assertTrue($lock->tryAcquire(10.0));
@@ -140,17 +140,17 @@ final class LockFaultTest extends TestCase
     public function testQueuedWaitSurvives(string $fault, bool $keepsItsPlace): void
     {
         [$holder, $proxy, $waiter] = $this->queueBehindAHolder(10_000);
-        $before = $this->nodes();
+        $before = $this->rootChildren();
 
         $proxy->$fault();
 
         $this->eventually(static fn () => $proxy->connections() > 1, 'the reconnect');
         $this->eventuallySame(['holder', 'waiter'], $holder->contenders(...));
-        self::assertSame($keepsItsPlace, $before === $this->nodes());
+        self::assertSame($keepsItsPlace, $before === $this->rootChildren());
         self::assertNull($waiter->pollLine());
         $holder->release();
         self::assertTrue($waiter->receive());
-        self::assertCount(1, $this->nodes());
+        self::assertCount(1, $this->rootChildren());
     }
 
     public static function interruptions(): array
@@ -161,7 +161,7 @@ final class LockFaultTest extends TestCase
     public function testWaiterWhoseNodeWasDeletedDoesNotTakeTheLockWithoutOne(): void
     {
         [$holder, , $waiter] = $this->queueBehindAHolder(10_000);
-        $this->observer->delete("$this->root/" . current(preg_grep('/1$/', $this->nodes())));
+        $this->observer->delete("$this->root/" . current(preg_grep('/1$/', $this->rootChildren())));
 
         $holder->release();
 
@@ -204,11 +204,5 @@ final class LockFaultTest extends TestCase
             'the waiter to watch the holder',
         );
         return [$holder, $proxy, $waiter];
-    }
-
-    /** @return list<string> */
-    private function nodes(): array
-    {
-        return $this->observer->getChildren($this->root);
     }
 }

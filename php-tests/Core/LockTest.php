@@ -28,7 +28,7 @@ final class LockTest extends TestCase
 
         $lock->acquire();
 
-        [$name] = $this->nodes();
+        [$name] = $this->rootChildren();
         self::assertMatchesRegularExpression('/^_c_[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}-lock-0{10}$/', $name);
         self::assertStringContainsString(sprintf('%016x', $zk->getSessionId()), str_replace('-', '', $name));
         self::assertSame(gethostname() . ':' . getmypid(), $this->observer->get("$this->root/$name"));
@@ -36,7 +36,7 @@ final class LockTest extends TestCase
         self::assertSame([$stat['ephemeralOwner'], $stat['czxid']], [$zk->getSessionId(), $lock->fencingToken()]);
         self::assertTrue($lock->isHeld());
         $lock->release();
-        self::assertSame([[], false], [$this->nodes(), $lock->isHeld()]);
+        self::assertSame([[], false], [$this->rootChildren(), $lock->isHeld()]);
     }
 
     public function testWaitersGoInTurnAndEachWatchesOnlyItsPredecessor(): void
@@ -52,7 +52,7 @@ final class LockTest extends TestCase
         }
 
         self::assertSame(['holder', 'first', 'second', 'third'], $holder->contenders());
-        $nodes = array_map(fn (string $name) => "$this->root/$name", $this->nodes());
+        $nodes = array_map(fn (string $name) => "$this->root/$name", $this->rootChildren());
         usort($nodes, static fn (string $a, string $b) => substr($a, -10) <=> substr($b, -10));
         foreach ([1, 2, 3] as $place) {
             $session = $this->observer->exists($nodes[$place])['ephemeralOwner'];
@@ -74,7 +74,7 @@ final class LockTest extends TestCase
         $earlier = $this->observer->create("$this->root/$sortsLast", 'earlier', flags: self::QUEUE_NODE);
         self::assertFalse($lock->tryAcquire());
         $waiter = $this->php('(new ZooKeeper\Lock(new ZooKeeper($host), $root, "ours"))->acquire(); say("held");');
-        $this->eventually(fn () => count($this->nodes()) === 2, 'the child to queue');
+        $this->eventually(fn () => count($this->rootChildren()) === 2, 'the child to queue');
         $this->observer->create("$this->root/$sortsFirst", 'later', flags: self::QUEUE_NODE);
         self::assertSame(['earlier', 'ours', 'later'], $lock->contenders());
 
@@ -114,21 +114,21 @@ final class LockTest extends TestCase
 
         self::assertGreaterThanOrEqual(0.3, Wait::now() - $start);
         self::assertSame([ZooKeeper::OPERATIONTIMEOUT, $this->root], [$error->getCode(), $error->getPath()]);
-        self::assertSame([basename($theirs)], $this->nodes());
+        self::assertSame([basename($theirs)], $this->rootChildren());
         self::assertSame(0, array_column(ZooKeeper::stats(), 'watches', 'session_id')[$zk->getSessionId()]);
         $lock->release();
-        self::assertSame([basename($theirs)], $this->nodes());
+        self::assertSame([basename($theirs)], $this->rootChildren());
     }
 
     public function testRunGivesTheResultAndAlwaysReleases(): void
     {
         $lock = new Lock($this->connect(), $this->root);
 
-        $result = $lock->run(fn (Lock $given) => [$given, $given->isHeld(), count($this->nodes())]);
-        self::assertSame([[$lock, true, 1], []], [$result, $this->nodes()]);
+        $result = $lock->run(fn (Lock $given) => [$given, $given->isHeld(), count($this->rootChildren())]);
+        self::assertSame([[$lock, true, 1], []], [$result, $this->rootChildren()]);
 
         self::thrown(DomainException::class, static fn () => $lock->run(static fn () => throw new DomainException()));
-        self::assertSame([], $this->nodes());
+        self::assertSame([], $this->rootChildren());
     }
 
     public function testLockIsReentrantPerObject(): void
@@ -141,9 +141,9 @@ final class LockTest extends TestCase
         self::assertTrue($lock->tryAcquire());
 
         $lock->release();
-        self::assertSame([true, 1], [$lock->isHeld(), count($this->nodes())]);
+        self::assertSame([true, 1], [$lock->isHeld(), count($this->rootChildren())]);
         $lock->release();
-        self::assertSame([false, 0], [$lock->isHeld(), count($this->nodes())]);
+        self::assertSame([false, 0], [$lock->isHeld(), count($this->rootChildren())]);
     }
 
     /** @dataProvider sessions */
@@ -162,7 +162,7 @@ final class LockTest extends TestCase
             PHP, ['persistent' => $persistent]);
 
         self::assertSame([false, ZooKeeper::INVALIDSTATE], [$child->receive(), $child->receive()]);
-        self::assertCount(1, $this->nodes());
+        self::assertCount(1, $this->rootChildren());
     }
 
     public static function sessions(): array
@@ -179,9 +179,9 @@ final class LockTest extends TestCase
         unset($zk);
         gc_collect_cycles();
 
-        self::assertCount(1, $this->nodes());
+        self::assertCount(1, $this->rootChildren());
         $weak->get()->close();
-        self::assertSame([], $this->nodes());
+        self::assertSame([], $this->rootChildren());
         self::assertNull($weak->get());
     }
 
@@ -210,12 +210,6 @@ final class LockTest extends TestCase
             usleep($attempt % 20 * 200);
         }
 
-        $this->eventuallySame([], $this->nodes(...));
-    }
-
-    /** @return list<string> */
-    private function nodes(): array
-    {
-        return $this->observer->getChildren($this->root);
+        $this->eventuallySame([], $this->rootChildren(...));
     }
 }

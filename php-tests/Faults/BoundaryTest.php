@@ -97,10 +97,4 @@ class BoundaryTest extends TestCase
     {
         return $this->fpm();
     }
-
-    /** @return list<string> */
-    private function ephemerals(): array
-    {
-        return array_values(preg_grep("~^$this->root/~", array_merge(...$this->server->ephemerals())));
-    }
 }

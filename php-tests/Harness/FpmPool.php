@@ -12,7 +12,7 @@ final class FpmPool implements Stoppable
     /** The path of the pool's Unix socket. */
     public readonly string $socket;
     public readonly Process $master;
-    private string $logFile;
+    private MasterLog $log;
     /** @var array<string, string> */
     private array $scripts = [];
 
@@ -35,8 +35,8 @@ final class FpmPool implements Stoppable
     ) {
         $folder = Reaper::scratchFolder('fpm');
         $this->socket = "$folder/socket";
-        $this->logFile = "$folder/log";
-        $global += ['error_log' => $this->logFile, 'daemonize' => 'no', 'process_control_timeout' => '2s'];
+        $this->log = new MasterLog("$folder/log", 'ready to handle connections');
+        $global += ['error_log' => $this->log->path, 'daemonize' => 'no', 'process_control_timeout' => '2s'];
         $pool += [
             'listen' => $this->socket,
             'listen.mode' => '0666',
@@ -46,10 +46,9 @@ final class FpmPool implements Stoppable
             'clear_env' => 'no',
         ] + (posix_geteuid() === 0 ? ['user' => 'root'] : []);
         file_put_contents("$folder/fpm.conf", self::section('global', $global) . self::section('www', $pool));
-        touch($this->logFile);
         $options = [...Php::options($ini, $extensions), '--allow-to-run-as-root', '--fpm-config', "$folder/fpm.conf"];
         $this->master = new Process([self::binary(), ...$options], talks: false);
-        $this->awaitStart(1);
+        $this->log->awaitStarts($this->master, 1);
     }
 
     /**
@@ -112,19 +111,12 @@ final class FpmPool implements Stoppable
         return ProcFs::children($this->master->pid);
     }
 
-    /** @return array<int, int> By worker pid. Ask between requests, since a request holds some too. */
-    public function descriptorCounts(): array
-    {
-        $pids = $this->workerPids();
-        return array_combine($pids, array_map(static fn (int $pid): int => count(ProcFs::descriptors($pid)), $pids));
-    }
-
     /** Reloads gracefully, and waits for the new workers. */
     public function reload(): void
     {
-        $starts = $this->starts();
+        $starts = $this->log->starts();
         $this->master->signal(Process::SIGUSR2);
-        $this->awaitStart($starts + 1);
+        $this->log->awaitStarts($this->master, $starts + 1);
     }
 
     /** Stops gracefully, so that the workers run their module shutdown, and waits for that. */
@@ -147,22 +139,7 @@ final class FpmPool implements Stoppable
     /** FPM's log, with what the workers wrote to their standard error. */
     public function log(): string
     {
-        return (string) file_get_contents($this->logFile);
-    }
-
-    private function starts(): int
-    {
-        return substr_count($this->log(), 'ready to handle connections');
-    }
-
-    private function awaitStart(int $starts): void
-    {
-        Wait::until(
-            fn (): bool => $this->master->isRunning()
-                ? $this->starts() >= $starts
-                : throw $this->master->failure("ended\n" . $this->log()),
-            'FPM to start',
-        );
+        return $this->log->text();
     }
 
     /** @param array<string, scalar> $settings */

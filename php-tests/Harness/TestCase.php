@@ -134,6 +134,19 @@ abstract class TestCase extends \PHPUnit\Framework\TestCase
         return $sessionId;
     }
 
+    /** @return list<string> The ephemeral nodes of any session under the test's root. */
+    protected function ephemerals(): array
+    {
+        $paths = array_merge(...array_values($this->server->ephemerals()));
+        return array_values(array_filter($paths, fn (string $path): bool => str_starts_with($path, "$this->root/")));
+    }
+
+    /** @return list<string> The names under the test's root, as the server has them. */
+    protected function rootChildren(): array
+    {
+        return $this->observer->getChildren($this->root);
+    }
+
     /** Asserts that the condition turns truthy in time, and gives its value. */
     protected function eventually(callable $condition, string $what, float $timeout = Wait::PATIENCE): mixed
     {

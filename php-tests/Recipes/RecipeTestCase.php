@@ -47,13 +47,6 @@ abstract class RecipeTestCase extends TestCase
         return array_map(static fn (Participant $one): mixed => $one->result(), $begun);
     }
 
-    /** @return list<string> The ephemeral nodes of any session under the test's root. */
-    protected function ephemerals(): array
-    {
-        $paths = array_merge(...array_values($this->server->ephemerals()));
-        return array_values(array_filter($paths, fn (string $path): bool => str_starts_with($path, "$this->root/")));
-    }
-
     protected function awaitEphemerals(int $count): void
     {
         $this->eventuallySame($count, fn (): int => count($this->ephemerals()));

@@ -5,6 +5,7 @@ declare(strict_types=1);
 namespace ZkRs\Tests\Runtimes;
 
 use RuntimeException;
+use ZkRs\Tests\Harness\MasterLog;
 use ZkRs\Tests\Harness\Php;
 use ZkRs\Tests\Harness\Ports;
 use ZkRs\Tests\Harness\ProcFs;
@@ -23,6 +24,7 @@ final class Apache implements Stoppable
     private string $folder;
     private string $address;
     private Process $master;
+    private MasterLog $log;
 
     /** @param array<string, mixed> $vars Variables that every page starts with. */
     public function __construct(int $workers, private array $vars)
@@ -49,10 +51,10 @@ final class Apache implements Stoppable
             MinSpareServers $workers
             MaxRequestWorkers $workers
             CONF);
-        touch("$folder/log");
+        $this->log = new MasterLog("$folder/log", 'resuming normal operations');
         $command = ['/usr/sbin/apache2', '-d', $folder, '-f', "$folder/apache.conf", '-D', 'NO_DETACH'];
         $this->master = new Process($command, ['PHP_INI_SCAN_DIR' => '/dev/null'], talks: false);
-        $this->awaitStart(1);
+        $this->log->awaitStarts($this->master, 1);
     }
 
     /**
@@ -85,9 +87,9 @@ final class Apache implements Stoppable
     /** As `apachectl graceful`: the master shuts PHP down and starts it again, in the same process. */
     public function restart(): void
     {
-        [$starts, $old] = [$this->starts(), ProcFs::children($this->master->pid)];
+        [$starts, $old] = [$this->log->starts(), ProcFs::children($this->master->pid)];
         $this->master->signal(self::GRACEFUL_RESTART);
-        $this->awaitStart($starts + 1);
+        $this->log->awaitStarts($this->master, $starts + 1);
         Wait::until(static fn (): bool => array_filter($old, ProcFs::isAlive(...)) === [], 'the old workers to end');
     }
 
@@ -107,21 +109,6 @@ final class Apache implements Stoppable
 
     public function log(): string
     {
-        return (string) file_get_contents("$this->folder/log");
-    }
-
-    private function starts(): int
-    {
-        return substr_count($this->log(), 'resuming normal operations');
-    }
-
-    private function awaitStart(int $starts): void
-    {
-        Wait::until(
-            fn (): bool => $this->master->isRunning()
-                ? $this->starts() >= $starts
-                : throw $this->master->failure("ended\n" . $this->log()),
-            'Apache to start',
-        );
+        return $this->log->text();
     }
 }
