@@ -212,4 +212,16 @@ final class LostReplyTest extends TestCase
             }
         }
     }
+
+    public function testRepeatableWriteThatCannotBeRepeatedHasAnUnknownOutcome(): void
+    {
+        $zk = $this->connect($this->link->address, options: ['connect_timeout' => 300]);
+        $this->eventually($zk->isConnected(...), 'the connection');
+        $this->link->dropReply(Opcode::ANY_CREATE, thenRefuse: true);
+
+        $failure = self::thrown(ZookeeperConnectionException::class, fn () => $zk->ensurePath("$this->root/made"));
+
+        self::assertTrue($failure->isOutcomeUnknown());
+        self::assertNotFalse($this->observer->exists("$this->root/made"));
+    }
 }

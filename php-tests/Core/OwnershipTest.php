@@ -93,4 +93,15 @@ final class OwnershipTest extends TestCase
         self::assertLessThan(1 << 20, ProcFs::residentBytes($child->pid) - $warm);
         self::assertSame(200_000, $this->observer->exists($this->root)['cversion']);
     }
+
+    public function testRecipeCallDoesNotKeepAnObjectAliveForTheProgramsOwnNode(): void
+    {
+        $zk = new ZooKeeper($this->server->address, options: ['persistent' => 0]);
+        $zk->create("$this->root/alive", '', null, ZooKeeper::PRESENCE);
+        (new ZooKeeper\Counter($zk, "$this->root/counter"))->get();
+
+        unset($zk);
+
+        self::assertFalse($this->observer->exists("$this->root/alive"));
+    }
 }

@@ -22,7 +22,10 @@ impl Group {
         }
         let create =
             || handle.write(Step::ephemeral(&path, data, handle.terms.acl, false, Role::Presence), Manner::Once);
-        handle.under(&self.0, CreateMode::Container, create).await?.node.map(|node| node.keep());
+        if let Some(node) = handle.under(&self.0, CreateMode::Container, create).await?.node {
+            let token = node.keep();
+            handle.session.lock().mark_member(token);
+        }
         Ok(())
     }
 

@@ -86,6 +86,8 @@ pub(super) struct Entry {
     pub ceding: bool,
     /// A [`Role::Place`] that is first in its queue, so that losing it is losing a lock.
     pub holding: bool,
+    /// A [`Role::Presence`] node that a recipe has made, and not the program itself.
+    pub member: bool,
     /// Until when no server can have expired the session, as far as a [`Role::Place`] may rely on it.
     pub lease: Time,
 }
@@ -107,6 +109,7 @@ impl Entry {
             restored: false,
             ceding: false,
             holding: false,
+            member: false,
             lease: Time::default(),
         }
     }
@@ -286,6 +289,17 @@ impl Machine {
     /// The node that `owner` has at `path`, or is waiting to have back.
     pub fn node_of(&self, owner: OwnerId, path: &Path) -> Option<Token> {
         self.ledger.at(path).filter(|(token, entry)| token.owner == owner && !entry.discarded).map(|(token, _)| token)
+    }
+
+    /// Marks a [`Role::Presence`] node as a recipe's.
+    pub fn mark_member(&mut self, token: Token) {
+        self.ledger.edit(token, |entry| entry.member = true);
+    }
+
+    /// Whether a recipe has a lasting node through `owner`: a place in a queue, or a member of a group.
+    pub fn has_recipe_nodes(&self, owner: OwnerId) -> bool {
+        let mut entries = self.ledger.entries.range(owner.tokens()).map(|(_, entry)| entry);
+        entries.any(|entry| !entry.discarded && (entry.role == Role::Place || entry.member))
     }
 
     /// A number that this session has not given before.

@@ -83,7 +83,7 @@ impl Handle {
         self.permit(&self.session.lock(), steps, manner)?;
         let repeatable = matches!(manner, Manner::Repeatable | Manner::Housekeeping)
             || steps.iter().all(|step| step.creates_ephemeral() || matches!(step.change, Change::Check { .. }));
-        let (mut verdict_by, mut ever_lost) = (None, false);
+        let (mut verdict_by, mut may_have_happened) = (None, false);
         for _ in 0..MAX_SENDINGS {
             let launch = |machine: &mut Machine| {
                 if let Err(error) = self.permit(machine, steps, manner) {
@@ -98,13 +98,16 @@ impl Handle {
                     self.error(Code::SESSIONEXPIRED, &path).because("the expired session's node is still there");
                 machine.has_reached(limit).then_some(Err(stalled))
             };
-            let Flight { outcome, births, epoch } = self.when_ready(launch).await?;
+            let in_doubt =
+                |error: Error| if may_have_happened { error.during(Situation::OutcomeUnknown) } else { error };
+            let Flight { outcome, births, epoch } = self.when_ready(launch).await.map_err(in_doubt)?;
             let nodes: Vec<_> = births.into_iter().map(|birth| birth.map(|token| self.reclaim(token))).collect();
             match outcome.await {
                 Ok(reply) => return self.conclude(steps, reply, nodes).await,
                 Err(Failure::Refused(code)) => return Err(self.blame(steps, 0, code)),
                 Err(Failure::Unsent) => continue,
-                Err(Failure::Lost) => ever_lost = true,
+                // Of a write that makes a node, the search for that node tells.
+                Err(Failure::Lost) => may_have_happened |= nodes.iter().all(Option::is_none),
             }
             let mut absence_is_proof = false;
             if nodes.iter().any(Option::is_some) {
@@ -123,7 +126,7 @@ impl Handle {
                 return Err(Self::outcome_unknown().into());
             }
         }
-        Err(if ever_lost { Self::outcome_unknown() } else { self.gave_up() }.into())
+        Err(if may_have_happened { Self::outcome_unknown() } else { self.gave_up() }.into())
     }
 
     fn blame(&self, steps: &[Step], index: usize, code: Code) -> StepError {

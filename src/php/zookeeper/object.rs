@@ -6,7 +6,7 @@ use crate::php::callbacks::{Callbacks, Subject};
 use crate::php::delivery;
 use crate::php::engine::{Array, Callable, Instance, Native, PhpResult, Zval};
 use crate::proto::{Code, Credential, Error, Path, Result};
-use crate::session::{Handle, Owner, Role, State, Token};
+use crate::session::{Handle, Owner, State, Token};
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -88,10 +88,8 @@ impl Instance<ZooKeeper> {
     /// not released by going out of scope.
     pub fn update_pin(&self) {
         let id = self.owner.id();
-        let is_engaged = |handle: &Handle| {
-            let of_recipe = |(_, role, _): (Token, Role, &Path)| matches!(role, Role::Place | Role::Presence);
-            handle.session.has_tasks_of(id) || handle.session.lock().nodes_of(id).any(of_recipe)
-        };
+        let is_engaged =
+            |handle: &Handle| handle.session.has_tasks_of(id) || handle.session.lock().has_recipe_nodes(id);
         let engaged =
             !roster::is_winding_down() && self.client.borrow().iter().flat_map(Client::handles).any(is_engaged);
         roster::pin(id, engaged.then_some(self));
