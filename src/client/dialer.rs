@@ -92,6 +92,10 @@ impl Dialer {
         self.attempts.iter_mut().map(|attempt| &mut attempt.wire)
     }
 
+    pub fn is_looking_up(&self) -> bool {
+        self.targets.iter().any(|target| target.lookup.is_some())
+    }
+
     /// Drops all attempts.
     pub fn stop(&mut self) {
         self.attempts.clear();

@@ -49,6 +49,10 @@ impl Line {
         self.dialer.stop();
     }
 
+    pub fn is_looking_up(&self) -> bool {
+        self.dialer.is_looking_up()
+    }
+
     pub fn is_closing(&self) -> bool {
         matches!(self.tenure, Tenure::Closing(_))
     }

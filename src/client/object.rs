@@ -99,7 +99,10 @@ fn join(
     terms: Arc<Terms>,
 ) -> Result<Handle> {
     fork::install_handlers();
-    reactor.start_keeper()?;
-    let session = reactor.pool.session_for(config, timeout, reactor.now)?;
-    Ok(Handle::new(session, owner.clone(), terms))
+    let handle = Handle::new(reactor.pool.session_for(config, timeout, reactor.now)?, owner.clone(), terms);
+    if reactor.keeper.is_none() {
+        reactor.flush();
+        reactor.start_keeper().inspect_err(|_| reactor.pool.leave(&handle.session, owner.id(), false, reactor.now))?;
+    }
+    Ok(handle)
 }

@@ -1,6 +1,6 @@
 //! One turn of I/O for all sessions. The calling thread and the keeper run the same code.
 
-use super::bell::Bell;
+use super::bell::{Bell, ring};
 use super::keeper::Keeper;
 use super::line::Line;
 use super::pool::Pool;
@@ -35,6 +35,10 @@ impl Reactor {
             let failed =
                 |error| Error::new(Code::SYSTEMERROR).because(format!("cannot start the keeper thread: {error}"));
             self.keeper = Some(start().map_err(failed)?);
+            // A lookup may have ended before there was a bell to ring.
+            if self.pool.lines.iter().any(Line::is_looking_up) {
+                ring();
+            }
         }
         Ok(())
     }
@@ -59,13 +63,15 @@ impl Reactor {
             }
         }
         let count = lines.len();
-        // A forked child gets a keeper of its own when it first uses a session.
-        if self.keeper.is_none() && lines.iter().any(|line| line.session.lock().wants_connection()) {
-            self.start_keeper().unwrap_or_else(|error| log::error!("{error}"));
-        }
+
         self.pool.prune(self.now);
         let changed = count != self.pool.lines.len();
         let changed = self.pool.lines.iter_mut().fold(changed, |changed, line| line.flush() | changed);
+        // Only now, so that the first hello is on its way while the thread starts. A forked child gets
+        // a keeper of its own here too.
+        if self.keeper.is_none() && self.pool.lines.iter().any(|line| line.session.lock().wants_connection()) {
+            self.start_keeper().unwrap_or_else(|error| log::error!("{error}"));
+        }
         self.post_events();
         changed
     }

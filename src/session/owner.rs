@@ -51,6 +51,13 @@ pub(super) struct Standing {
     pub reported: Option<State>,
 }
 
+impl Standing {
+    /// Whether nothing is barred.
+    pub fn is_clear(&self) -> bool {
+        self.losses.is_empty() && self.bans.is_empty()
+    }
+}
+
 fn next_number() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(1);
     NEXT.fetch_add(1, Relaxed)

@@ -37,6 +37,9 @@ impl Machine {
                     || (entry.restoring && entry.stage != Stage::Displaced { by_rival: true })
             })
         };
+        if self.ledger.entries.is_empty() {
+            return None;
+        }
         let touched = steps.iter().find(in_flux).map(|step| step.path.clone());
         let waits_for_own = manner != Manner::Housekeeping;
         // A read-only server settles nothing, and refuses the write anyway.
@@ -59,8 +62,8 @@ impl Machine {
             [step] => error.at(handle.shown(&step.path)),
             _ => error,
         })?;
-        let newborn: Vec<_> = steps.iter().map(|step| new_entry(handle, step)).collect();
-        let added: usize = newborn.iter().flatten().map(Entry::weight).sum();
+        let newborn: Vec<_> = steps.iter().map(|step| new_entry(handle, step).map(Box::new)).collect();
+        let added: usize = newborn.iter().flatten().map(|entry| entry.weight()).sum();
         if added > 0 && self.ledger.weight + added > MAX_EPHEMERAL_BYTES {
             return Err(handle.error(Code::BADARGUMENTS, &steps[0].path).because(
                 "the paths of one session's ephemeral nodes may take 768 KiB in all, since closing a larger session can \
@@ -72,7 +75,7 @@ impl Machine {
         for ((step, request), entry) in steps.iter().zip(&mut requests).zip(newborn) {
             let birth = entry.map(|entry| {
                 let token = handle.owner.new_token();
-                self.ledger.insert(token, Entry { lease, ..entry });
+                self.ledger.insert(token, Entry { lease, ..*entry });
                 token
             });
             effects.push(self.foresee(step, birth, request));
