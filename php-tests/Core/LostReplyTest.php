@@ -224,4 +224,17 @@ final class LostReplyTest extends TestCase
         self::assertTrue($failure->isOutcomeUnknown());
         self::assertNotFalse($this->observer->exists("$this->root/made"));
     }
+
+    public function testServerThatIsMuteAfterTheHandshakeCostsACallNeitherItsWriteNorItsPatience(): void
+    {
+        $zk = $this->connect($this->link->address, timeoutMs: 9_000);
+        $zk->getSessionId();
+        $this->link->holdReplies(Opcode::SYNC);
+        $this->link->cut();
+        $this->eventually($this->link->faults(...), 'the mute connection');
+
+        $zk->set($this->root, 'written');
+
+        self::assertSame(1, $this->observer->exists($this->root)['version']);
+    }
 }

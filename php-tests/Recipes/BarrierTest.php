@@ -94,7 +94,8 @@ final class BarrierTest extends RecipeTestCase
         self::assertTrue($second->ask('$barrier->enter()') && $oldest->result());
         self::assertTrue($late->beginWaiting('$barrier->enter()')->isStillWaiting());
 
-        $proxy->holdReplies([Opcode::DELETE, Opcode::MULTI], '/ready');
+        // Its first delete, be that of its own node or of `ready`, which the other member may delete instead.
+        $proxy->holdReplies([Opcode::DELETE, Opcode::MULTI]);
         $second->begin('$barrier->leave()');
         $oldest->begin('$barrier->leave()');
         $this->eventually($proxy->faults(...), 'the end of the round');

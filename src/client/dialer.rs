@@ -135,13 +135,9 @@ impl Dialer {
         self.targets.iter().enumerate().filter(free).map(|(index, target)| (target.turn_at, index)).min()
     }
 
-    fn patience(machine: &Machine) -> Duration {
-        (machine.timeout() / 3).max(LEISURE)
-    }
-
     pub fn deadline(&self, machine: &Machine) -> Option<Time> {
         let turn = if self.queue.is_empty() { self.next_turn().map(|(at, _)| at) } else { Some(Time::default()) };
-        let oldest = self.attempts.first().map(|attempt| attempt.began + Self::patience(machine));
+        let oldest = self.attempts.first().map(|attempt| attempt.began + machine.hello_patience());
         Time::earliest([turn.map(|at| at.max(self.next_start)), oldest])
     }
 
@@ -158,7 +154,7 @@ impl Dialer {
             let waited = machine.now() - attempt.began;
             let why = match attempt.advance() {
                 Ok(Some(welcome)) => return self.win(index, welcome, machine),
-                Ok(None) if waited < Self::patience(machine) => {
+                Ok(None) if waited < machine.hello_patience() => {
                     index += 1;
                     continue;
                 }

@@ -19,12 +19,6 @@ pub(super) struct Census {
     next: Option<(Time, Duration)>,
 }
 
-impl Census {
-    pub fn is_repeating(&self) -> bool {
-        self.next.is_some()
-    }
-}
-
 impl Machine {
     pub(super) fn expect_strays(&mut self) {
         let interval = self.link.timeout / 6;
@@ -33,7 +27,7 @@ impl Machine {
 
     /// A late create moves the session, which ends in a reconnect as soon as anything is written.
     pub(super) fn resume_census(&mut self) {
-        if self.ledger.census.is_repeating() {
+        if self.ledger.census.next.is_some() {
             self.expect_strays();
             self.take_census();
         }

@@ -195,10 +195,10 @@ impl Machine {
 
     pub(super) fn begin_recovery(&mut self) {
         self.link.phase = Phase::Recovering;
-        let has_state = !(self.ledger.entries.is_empty() && self.watches.is_empty() && self.trees.is_empty());
-        if (has_state || self.ledger.census.is_repeating()) && !self.link.read_only {
-            // This server may be behind the last one. Requests run in order, so none need wait for this.
-            self.send(&Request::Sync { path: "/" }, |_, _| {});
+        // This server may be behind the last one. And one that lets a session resume just as it ends
+        // never answers again, which is better found out before a call's write is at stake.
+        if self.link.connections > 1 && !self.link.read_only {
+            self.send_chore(&Request::Sync { path: "/" }, |_, _| {});
         }
         self.arm_trees();
         self.replay_watches();
@@ -279,8 +279,16 @@ impl Machine {
         Time::earliest([self.give_up_at(), self.expire_at(), self.ping_at()])
     }
 
+    /// Calls are waiting for a connection that is not ready yet, so it gets no more time than a hello.
     fn give_up_at(&self) -> Option<Time> {
-        self.is_linked().then(|| self.link.last_heard + self.link.timeout * 2 / 3)
+        let limit = self.link.timeout * 2 / 3;
+        let limit = if self.is_ready() { limit } else { limit.min(self.hello_patience()) };
+        self.is_linked().then(|| self.link.last_heard + limit)
+    }
+
+    /// How long a server may take to answer a hello.
+    pub fn hello_patience(&self) -> Duration {
+        (self.link.timeout / 3).max(Duration::from_secs(1))
     }
 
     fn expire_at(&self) -> Option<Time> {
