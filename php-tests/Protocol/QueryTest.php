@@ -21,7 +21,8 @@ final class QueryTest extends TestCase
 
         $zk->sync($this->root);
 
-        self::assertSame([1, 2], [$proxy->faults(), $proxy->requests(Opcode::SYNC)]);
+        // The call, the one with which every reconnect starts, and the call again.
+        self::assertSame([1, 3], [$proxy->faults(), $proxy->requests(Opcode::SYNC)]);
     }
 
     public function testEphemeralsAreThoseOfTheSessionUnderAPrefix(): void
