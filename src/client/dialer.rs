@@ -264,7 +264,7 @@ impl Dialer {
 
 impl Attempt {
     fn advance(&mut self) -> io::Result<Option<Welcome>> {
-        self.wire.read()?;
+        self.wire.take_arrival()?;
         let taken = self.wire.write(&self.hello)?;
         self.hello.advance(taken);
         let welcome = split_frame(&mut self.wire.input).and_then(|frame| frame.map(Welcome::decode).transpose());

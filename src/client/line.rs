@@ -2,6 +2,7 @@
 
 use super::dialer::Dialer;
 use super::pool::Identity;
+use super::transport::BRIEF_WAIT;
 use super::wire::Wire;
 use crate::session::{Session, Time};
 use bytes::BytesMut;
@@ -65,12 +66,19 @@ impl Line {
         }
     }
 
-    /// Feeds the machine what the last poll found.
-    pub fn read(&mut self, now: Time) {
+    /// Its wire, if all that it waits for is an answer, and that is not overdue.
+    pub fn wire_about_to_answer(&mut self, now: Time) -> Option<&mut Wire> {
+        let machine = self.session.lock();
+        let is_fresh = machine.unanswered_since().is_some_and(|since| now - since < BRIEF_WAIT);
+        self.wire.as_mut().filter(|wire| is_fresh && !wire.backlog && !machine.wants_connection())
+    }
+
+    /// Feeds the machine what was last read.
+    pub fn feed(&mut self, now: Time) {
         let mut machine = self.session.lock();
         machine.set_time(now);
         let Some(wire) = &mut self.wire else { return };
-        match wire.read() {
+        match wire.take_arrival() {
             Ok(false) => {}
             Ok(true) => {
                 if wire.input.len() > LARGE_REPLY {

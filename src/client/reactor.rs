@@ -4,6 +4,7 @@ use super::bell::{Bell, ring};
 use super::keeper::Keeper;
 use super::line::Line;
 use super::pool::Pool;
+use super::transport::{BRIEF_WAIT, Patience};
 use super::{clock, inbox};
 use crate::proto::{Code, Error, Result};
 use crate::session::Time;
@@ -94,8 +95,24 @@ impl Reactor {
     /// Waits until a socket is ready, the bell rings or `until` comes, and reads what there is.
     /// Returns whether there was anything.
     pub fn poll(&mut self, until: Option<Time>) -> bool {
+        let found = self.read_lone_answer(until).unwrap_or_else(|| self.read_any(until));
+        // After the reads, since a lease must never take an answer for older than it is.
+        self.now = clock::now();
+        self.pool.lines.iter_mut().for_each(|line| line.feed(self.now));
+        found
+    }
+
+    /// A call on a process's only session waits in the read itself, which saves a tenth of its processor
+    /// time. The bell goes unheard meanwhile, but only briefly.
+    fn read_lone_answer(&mut self, until: Option<Time>) -> Option<bool> {
+        let [line] = &mut self.pool.lines[..] else { return None };
+        let has_time = until.is_none_or(|until| until - self.now > BRIEF_WAIT * 2);
+        line.wire_about_to_answer(self.now).filter(|_| has_time).map(|wire| wire.read(Patience::Brief))
+    }
+
+    fn read_any(&mut self, until: Option<Time>) -> bool {
         let bell = self.keeper.as_ref().map(|(_, bell)| bell);
-        let mut wires: Vec<_> = self.pool.lines.iter_mut().flat_map(Line::wires).collect();
+        let wires: Vec<_> = self.pool.lines.iter_mut().flat_map(Line::wires).collect();
         let sockets = wires.iter().map(|wire| PollFd::new(wire.transport.as_fd(), wire.interest()));
         let mut polled: Vec<_> = sockets.chain(bell.map(|bell| PollFd::new(bell.as_fd(), PollFlags::POLLIN))).collect();
         let timeout = until.map(|until| TimeSpec::from((until - self.now).min(Duration::from_secs(3600))));
@@ -103,12 +120,12 @@ impl Reactor {
         let found = ppoll(&mut polled, timeout, None).unwrap_or(0);
         let readable = |polled: PollFd| polled.revents().is_none_or(|events| !(events - PollFlags::POLLOUT).is_empty());
         let readable: Vec<_> = polled.into_iter().map(readable).collect();
-        wires.iter_mut().zip(&readable).for_each(|(wire, readable)| wire.readable = *readable);
+        for (wire, _) in wires.into_iter().zip(&readable).filter(|(_, readable)| **readable) {
+            wire.read(Patience::None);
+        }
         if let Some(bell) = bell.filter(|_| readable.last() == Some(&true)) {
             bell.silence();
         }
-        self.now = clock::now();
-        self.pool.lines.iter_mut().for_each(|line| line.read(self.now));
         found > 0
     }
 

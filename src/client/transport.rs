@@ -1,4 +1,4 @@
-//! One non-blocking connection, plain or TLS.
+//! One connection, plain or TLS. Nothing blocks but a read that is asked to, and that only briefly.
 //!
 //! Dropping it only closes the descriptor. A `shutdown` or a TLS goodbye from a forked child would end the
 //! connection for its parent too.
@@ -7,6 +7,7 @@
 mod tests;
 
 use super::tls::{Handshake, Tls};
+use crate::proto::READ_SIZE;
 use bytes::BytesMut;
 use rustls::ClientConnection;
 use socket2::{Domain, Socket, Type};
@@ -14,9 +15,19 @@ use std::io::{self, BufRead, ErrorKind, IoSlice, Write};
 use std::net::SocketAddr;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
+use std::time::Duration;
 
-/// The least room that a `recv` is given.
-const READ_SIZE: usize = 16 << 10;
+/// How long a [`Patience::Brief`] read waits. The kernel rounds it up to its clock's ticks, of at most as long.
+pub const BRIEF_WAIT: Duration = Duration::from_millis(10);
+
+/// How long a read waits for input.
+#[derive(Clone, Copy)]
+pub enum Patience {
+    /// Not at all.
+    None,
+    /// For [`BRIEF_WAIT`], or until a signal comes.
+    Brief,
+}
 
 /// A connection to one server.
 pub struct Transport {
@@ -30,10 +41,15 @@ impl Transport {
         let tunnel = tls.map(|(tls, host)| Tunnel::new(tls, host).map(Box::new)).transpose()?;
         let socket = Socket::new(Domain::for_address(address), Type::STREAM.nonblocking().cloexec(), None)?;
         socket.set_tcp_nodelay(true)?;
-        match socket.connect(&address.into()) {
-            Err(error) if error.raw_os_error() != Some(libc::EINPROGRESS) => Err(error),
-            _ => Ok(Transport { socket: QuietSocket(socket), tunnel }),
+        if let Err(error) = socket.connect(&address.into())
+            && error.raw_os_error() != Some(libc::EINPROGRESS)
+        {
+            return Err(error);
         }
+        // From here on, each operation says for itself whether it may wait.
+        socket.set_read_timeout(Some(BRIEF_WAIT))?;
+        socket.set_nonblocking(false)?;
+        Ok(Transport { socket: QuietSocket(socket), tunnel })
     }
 
     /// Takes as much of `bytes` as it can, and says how much: 0 while it is connecting or full.
@@ -54,10 +70,10 @@ impl Transport {
 
     /// Appends all that one `recv` yields, and says how much; 0 means nothing for now.
     /// The end of the stream is an error of the kind [`ErrorKind::UnexpectedEof`].
-    pub fn read(&mut self, into: &mut BytesMut) -> io::Result<usize> {
+    pub fn read(&mut self, into: &mut BytesMut, patience: Patience) -> io::Result<usize> {
         match &mut self.tunnel {
-            Some(tunnel) => tunnel.read(&mut self.socket, into).map_err(|error| tunnel.explain(error)),
-            None => self.socket.receive(into),
+            Some(tunnel) => tunnel.read(&mut self.socket, into, patience).map_err(|error| tunnel.explain(error)),
+            None => self.socket.receive(into, patience),
         }
     }
 }
@@ -72,9 +88,15 @@ impl AsFd for Transport {
 struct QuietSocket(Socket);
 
 impl QuietSocket {
-    fn receive(&self, into: &mut BytesMut) -> io::Result<usize> {
+    const SEND_FLAGS: i32 = libc::MSG_NOSIGNAL | libc::MSG_DONTWAIT;
+
+    fn receive(&self, into: &mut BytesMut, patience: Patience) -> io::Result<usize> {
         into.reserve(READ_SIZE);
-        let count = match self.0.recv(into.spare_capacity_mut()) {
+        let flags = match patience {
+            Patience::None => libc::MSG_DONTWAIT,
+            Patience::Brief => 0,
+        };
+        let count = match self.0.recv_with_flags(into.spare_capacity_mut(), flags) {
             Ok(0) => return Err(end_of_stream()),
             result => zero_if_busy(result)?,
         };
@@ -86,11 +108,11 @@ impl QuietSocket {
 
 impl Write for QuietSocket {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.send_with_flags(bytes, libc::MSG_NOSIGNAL)
+        self.0.send_with_flags(bytes, Self::SEND_FLAGS)
     }
 
     fn write_vectored(&mut self, parts: &[IoSlice<'_>]) -> io::Result<usize> {
-        self.0.send_vectored_with_flags(parts, libc::MSG_NOSIGNAL)
+        self.0.send_vectored_with_flags(parts, Self::SEND_FLAGS)
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -135,9 +157,9 @@ impl Tunnel {
         Ok(taken)
     }
 
-    fn read(&mut self, socket: &mut QuietSocket, into: &mut BytesMut) -> io::Result<usize> {
+    fn read(&mut self, socket: &mut QuietSocket, into: &mut BytesMut, patience: Patience) -> io::Result<usize> {
         self.ciphertext.clear();
-        socket.receive(&mut self.ciphertext)?;
+        socket.receive(&mut self.ciphertext, patience)?;
         let start = into.len();
         let mut rest = &self.ciphertext[..];
         let mut closed = false;

@@ -1,6 +1,6 @@
 //! An open socket, with its unread input and what each thread waits for on it.
 
-use super::transport::Transport;
+use super::transport::{Patience, Transport};
 use bytes::BytesMut;
 use nix::poll::PollFlags;
 use nix::sys::epoll::EpollFlags;
@@ -10,9 +10,9 @@ pub(super) struct Wire {
     pub transport: Transport,
     pub input: BytesMut,
     /// The socket would not take all of the output.
-    backlog: bool,
-    /// What the last poll found.
-    pub readable: bool,
+    pub backlog: bool,
+    /// What the last read brought, until that is asked for.
+    arrival: io::Result<usize>,
     /// Whether the keeper should wake for input.
     pub expects_input: bool,
     /// What the keeper is set to wake for.
@@ -21,7 +21,7 @@ pub(super) struct Wire {
 
 impl Wire {
     pub fn new(transport: Transport) -> Self {
-        Self { transport, input: BytesMut::new(), backlog: false, readable: false, expects_input: true, watched: None }
+        Self { transport, input: BytesMut::new(), backlog: false, arrival: Ok(0), expects_input: true, watched: None }
     }
 
     /// Writes what the socket takes of `output`.
@@ -32,9 +32,15 @@ impl Wire {
         Ok(taken)
     }
 
-    /// Reads once if the last poll found something. Returns whether there is new input.
-    pub fn read(&mut self) -> io::Result<bool> {
-        Ok(std::mem::take(&mut self.readable) && self.transport.read(&mut self.input)? > 0)
+    /// Reads once. Returns whether that brought anything, be it an error.
+    pub fn read(&mut self, patience: Patience) -> bool {
+        self.arrival = self.transport.read(&mut self.input, patience);
+        !matches!(self.arrival, Ok(0))
+    }
+
+    /// Whether the last read has brought input. Each read is told of once.
+    pub fn take_arrival(&mut self) -> io::Result<bool> {
+        Ok(std::mem::replace(&mut self.arrival, Ok(0))? > 0)
     }
 
     pub fn interest(&self) -> PollFlags {

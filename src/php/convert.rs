@@ -1,6 +1,6 @@
 //! ZooKeeper's values as PHP writes them, and the reverse.
 
-use super::engine::{Array, Binary, Call, PhpResult, ToPhp, Zval, items, list, protect};
+use super::engine::{Array, Binary, Call, PhpResult, ToPhp, Zval, list, protect, values};
 use crate::proto::{Acl, Code, CreateMode, Error, Names, OPEN_ACL, Result, Stat};
 use crate::session::{Role, Statistics};
 use serde_json::Value;
@@ -121,7 +121,7 @@ pub fn acl(list: Option<&Zval>) -> PhpResult<Cow<'static, [Acl]>> {
         let perms = text("perms")?.trim().parse().map_err(|_| refuse("has 'perms' that are not a number".into()))?;
         Ok(Acl { perms, scheme: text("scheme")?.into(), id: text("id")?.into() })
     };
-    let entries: Result<Vec<_>> = protect(|| items(list).map(|(_, entry)| entry).enumerate().map(entry).collect())?;
+    let entries: Result<Vec<_>> = protect(|| values(list).enumerate().map(entry).collect())?;
     Ok(entries.and_then(|entries| Acl::validate(&entries).map(|()| entries))?.into())
 }
 

@@ -12,7 +12,7 @@ pub use path::{Chroot, Path};
 pub use record::{Acl, CREATOR_ACL, CreateMode, Credential, EventType, OPEN_ACL, Secret, SessionId, Stat, Zxid, perm};
 pub use reply::{Frame, Names, Node, Reply, Welcome, decode_reply};
 pub use request::{Hello, Op, Request, WatchKind};
-pub use wire::{MAX_REPLY, Malformed, split_frame};
+pub use wire::{MAX_REPLY, Malformed, READ_SIZE, split_frame};
 
 /// The largest request that a server with the default `jute.maxbuffer` accepts.
 pub const DEFAULT_MAX_PACKET: usize = 0xf_ffff;

@@ -1,7 +1,8 @@
 //! Paths: validated once, then trusted by their type. The chroot is applied here and nowhere else.
 
 use super::{Error, Result};
-use std::{borrow::Borrow, fmt, ops::Deref, sync::Arc};
+use std::borrow::{Borrow, Cow};
+use std::{fmt, ops::Deref, sync::Arc};
 
 /// A path as the server knows it. Cheap to clone.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -108,15 +109,20 @@ impl Chroot {
 
     /// Validates a program's path and gives the server's.
     pub fn resolve(&self, path: &[u8]) -> Result<Path> {
-        Ok(match validate(path, false)? {
-            "/" => self.top(),
-            path => self.prepend(path),
+        self.locate(path).map(|path| Path::trusted(&path))
+    }
+
+    /// The same for a path that is only sent and not kept, which needs no copy unless there is a chroot.
+    pub fn locate<'a>(&'a self, path: &'a [u8]) -> Result<Cow<'a, str>> {
+        Ok(match (validate(path, false)?, &self.0) {
+            ("/", Some(top)) => Cow::Borrowed(top),
+            (path, _) => self.prepend(path),
         })
     }
 
     /// The same for a path to which the server will append a number, so that it may end in `/`.
     pub fn resolve_prefix(&self, path: &[u8]) -> Result<Path> {
-        validate(path, true).map(|path| self.prepend(path))
+        validate(path, true).map(|path| Path::trusted(&self.prepend(path)))
     }
 
     /// The program's path for a server's path. One outside the chroot is left as it is.
@@ -128,11 +134,8 @@ impl Chroot {
         }
     }
 
-    fn prepend(&self, path: &str) -> Path {
-        match &self.0 {
-            Some(top) => Path::trusted(&[top, path].concat()),
-            None => Path::trusted(path),
-        }
+    fn prepend<'a>(&self, path: &'a str) -> Cow<'a, str> {
+        self.0.as_ref().map_or(path.into(), |top| [top, path].concat().into())
     }
 }
 
@@ -140,6 +143,9 @@ fn validate(path: &[u8], is_prefix: bool) -> Result<&str> {
     let refuse = |why: &str| Error::bad_argument(format!("the path {} {why}", quoted(path)));
     let text = str::from_utf8(path).map_err(|_| refuse("is not UTF-8"))?;
     let rest = text.strip_prefix('/').ok_or_else(|| refuse("does not start with a slash"))?;
+    if is_ordinary(path) {
+        return Ok(text);
+    }
     let mut names = rest.split('/').peekable();
     while let Some(name) = names.next() {
         let last = names.peek().is_none();
@@ -152,6 +158,12 @@ fn validate(path: &[u8], is_prefix: bool) -> Result<&str> {
         }
     }
     Ok(text)
+}
+
+/// Printable ASCII in which no part is empty or begins with a dot: nearly every path, and quick to tell.
+fn is_ordinary(path: &[u8]) -> bool {
+    let follows_well = |before, byte| matches!(byte, b' '..=b'~') & ((before != b'/') | !matches!(byte, b'/' | b'.'));
+    !path.ends_with(b"/") && path.windows(2).fold(true, |so_far, pair| so_far & follows_well(pair[0], pair[1]))
 }
 
 fn fault_in_name(name: &str) -> Option<String> {

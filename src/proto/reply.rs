@@ -1,6 +1,6 @@
 //! Replies and their decoding. No input makes it panic, or allocate beyond the input's size class.
 
-use super::wire::{Decoded, Malformed, Reader};
+use super::wire::{Decoded, Malformed, Reader, STAT_SIZE};
 use super::{Acl, Code, EventType, Op, Path, Secret, SessionId, Stat, Zxid};
 use bytes::{Buf, Bytes};
 use std::time::Duration;
@@ -162,6 +162,7 @@ pub fn decode_reply(op: Op, body: Bytes) -> Decoded<Reply> {
     }
 }
 
+#[inline(always)]
 fn single(op: Op, reader: &mut Reader) -> Decoded<Reply> {
     Ok(match op {
         Op::Create2 | Op::CreateContainer | Op::CreateTtl => Reply::Created(path(reader)?, Some(reader.stat()?)),
@@ -181,7 +182,8 @@ fn steps(reader: &mut Reader) -> Decoded<Reply> {
     const ERROR: i32 = -1;
     const CREATE_WITHOUT_STAT: i32 = 1;
     const STEP_OPS: [Op; 6] = [Op::Create2, Op::Delete, Op::SetData, Op::Check, Op::GetData, Op::GetChildren];
-    let mut results = Vec::new();
+    // Most results have a header and a stat.
+    let mut results = Vec::with_capacity(reader.0.len() / (9 + STAT_SIZE));
     loop {
         let (number, done, _code) = (reader.int()?, reader.bool()?, reader.int()?);
         if done {

@@ -6,6 +6,10 @@ use bytes::{Buf, BufMut, Bytes, BytesMut, TryGetError};
 /// The largest reply that is read. A larger length is taken for a broken stream.
 pub const MAX_REPLY: usize = 64 << 20;
 
+/// The least room that a read from the connection should find in its buffer.
+pub const READ_SIZE: usize = 32 << 10;
+pub(super) const STAT_SIZE: usize = 68;
+
 /// Bytes that are not the protocol.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Malformed {
@@ -36,7 +40,8 @@ pub fn split_frame(input: &mut BytesMut) -> Decoded<Option<Bytes>> {
     let length = usize::try_from(claimed).ok().filter(|&length| length <= MAX_REPLY);
     let length = length.ok_or(Malformed::FrameLength(claimed))?;
     if let Some(missing @ 1..) = (4 + length).checked_sub(input.len()) {
-        input.reserve(missing);
+        // With room to spare, or the read of its last bytes would move a large frame to a new buffer.
+        input.reserve(missing + READ_SIZE);
         return Ok(None);
     }
     input.advance(4);
@@ -134,19 +139,23 @@ impl Reader {
         (0..self.int()?).map(|_| item(self)).collect()
     }
 
+    #[inline(always)]
     pub fn stat(&mut self) -> Decoded<Stat> {
-        Ok(Stat {
-            czxid: Zxid(self.long()?),
-            mzxid: Zxid(self.long()?),
-            ctime: self.long()?,
-            mtime: self.long()?,
-            version: self.int()?,
-            cversion: self.int()?,
-            aversion: self.int()?,
-            ephemeral_owner: SessionId(self.long()?),
-            data_length: self.int()?,
-            num_children: self.int()?,
-            pzxid: Zxid(self.long()?),
-        })
+        let mut fields: &[u8] = self.0.first_chunk::<STAT_SIZE>().ok_or(Malformed::Truncated)?;
+        let stat = Stat {
+            czxid: Zxid(fields.get_i64()),
+            mzxid: Zxid(fields.get_i64()),
+            ctime: fields.get_i64(),
+            mtime: fields.get_i64(),
+            version: fields.get_i32(),
+            cversion: fields.get_i32(),
+            aversion: fields.get_i32(),
+            ephemeral_owner: SessionId(fields.get_i64()),
+            data_length: fields.get_i32(),
+            num_children: fields.get_i32(),
+            pzxid: Zxid(fields.get_i64()),
+        };
+        self.0.advance(STAT_SIZE);
+        Ok(stat)
     }
 }

@@ -97,10 +97,9 @@ impl DoubleBarrier {
     /// The members' nodes, oldest first.
     async fn present(&self, handle: &Handle) -> Result<Vec<(Zxid, Path)>> {
         let paths = handle.child_paths(&self.path).await?;
-        let nodes = handle.get_many(&paths).await?.into_iter().zip(paths);
-        let mut members: Vec<_> = nodes
-            .filter_map(|(node, path)| Some((node.filter(|node| node.stat.is_ephemeral())?.stat.czxid, path)))
-            .collect();
+        let nodes = handle.get_many(&paths, |node| node.stat).await?.into_iter().zip(paths);
+        let mut members: Vec<_> =
+            nodes.filter_map(|(stat, path)| Some((stat.filter(|stat| stat.is_ephemeral())?.czxid, path))).collect();
         members.sort_unstable();
         Ok(members)
     }

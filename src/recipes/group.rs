@@ -57,9 +57,9 @@ impl Group {
     pub async fn members(&self, handle: &Handle) -> Result<Vec<Member>> {
         let mut paths = handle.child_paths(&self.0).await?;
         paths.sort_unstable();
-        let nodes = paths.iter().zip(handle.get_many(&paths).await?);
+        let nodes = paths.iter().zip(handle.get_many(&paths, |node| node.data).await?);
         Ok(nodes
-            .filter_map(|(path, node)| Some((path.name().to_owned(), node?.data.unwrap_or_default().to_vec())))
+            .filter_map(|(path, data)| Some((path.name().to_owned(), data?.unwrap_or_default().to_vec())))
             .collect())
     }
 

@@ -244,6 +244,6 @@ pub(super) async fn contenders(handle: &Handle, parent: &Path) -> Result<Vec<Vec
     let mut numbered: Vec<_> = names.iter().filter_map(|name| Some((sequence_of(name)?, name))).collect();
     numbered.sort_unstable();
     let paths: Vec<_> = numbered.iter().map(|(_, name)| parent.child(name)).collect();
-    let nodes = handle.get_many(&paths).await?.into_iter().flatten();
+    let nodes = handle.get_many(&paths, |node| node).await?.into_iter().flatten();
     Ok(nodes.filter(|node| node.stat.is_ephemeral()).map(|node| node.data.unwrap_or_default().to_vec()).collect())
 }

@@ -141,7 +141,7 @@ impl Queue {
             if paths.is_empty() {
                 return Ok(());
             }
-            let found = handle.look_many(&paths, Lookup::Children).await?;
+            let found = handle.look_many(&paths, Lookup::Children, |_, answer| Ok(answer)).await?;
             let taken = found.chunks(2).take_while(|pair| matches!(pair, [Err(Code::NONODE), _] | [_, Ok(_)])).count();
             let mut backlog = self.backlog.lock();
             let taken = taken.min(backlog.len());

@@ -20,6 +20,7 @@ mod owner;
 mod permission;
 mod pipeline;
 mod read;
+mod read_many;
 pub mod sasl;
 mod seen;
 mod shared;

@@ -3,7 +3,7 @@
 use super::permission::Ban;
 use super::shared::Parcel;
 use super::{Failure, Handle, Machine, Outcome, Subscription};
-use crate::proto::{Acl, Code, Error, MAX_REPLY, Names, Node, Op, Path, Reply, Request, Result, Stat};
+use crate::proto::{Acl, Code, Error, Names, Node, Path, Reply, Request, Result, Stat};
 
 /// A request whose every sending ends the connection, such as one for a reply over the limit, is
 /// given up after so many.
@@ -21,7 +21,7 @@ pub enum Lookup {
 }
 
 impl Lookup {
-    fn request(self, path: &str, watch: bool) -> Request<'_> {
+    pub(super) fn request(self, path: &str, watch: bool) -> Request<'_> {
         match self {
             Self::Exists => Request::Exists { path, watch },
             Self::Data => Request::GetData { path, watch },
@@ -30,7 +30,7 @@ impl Lookup {
     }
 
     /// The same as a step of a `MultiRead`.
-    fn step(self, path: &str) -> Request<'_> {
+    pub(super) fn step(self, path: &str) -> Request<'_> {
         if self == Self::Children { Request::GetChildren { path } } else { self.request(path, false) }
     }
 }
@@ -38,7 +38,7 @@ impl Lookup {
 /// What a server said to a request.
 pub type Answer = std::result::Result<Reply, Code>;
 
-fn answer(outcome: Outcome) -> Option<Answer> {
+pub(super) fn answer(outcome: Outcome) -> Option<Answer> {
     match outcome {
         Ok(reply) => Some(Ok(reply)),
         Err(Failure::Refused(code)) => Some(Err(code)),
@@ -160,64 +160,5 @@ impl Handle {
             Reply::Identities(identities) => Ok(identities),
             other => unexpected(other),
         }
-    }
-
-    /// How many nodes one batched read may ask for, if each has as much data as can be written.
-    pub fn batch_size(&self) -> usize {
-        (MAX_REPLY / (self.terms.max_packet + 1024)).max(1)
-    }
-
-    /// The data of many nodes, or their children, in batches that are all sent at once.
-    pub async fn look_many(&self, paths: &[Path], lookup: Lookup) -> Result<Vec<Answer>> {
-        let steps: Vec<_> = paths.iter().map(|path| lookup.step(path)).collect();
-        let room = self.terms.max_packet.saturating_sub(Request::MultiRead(&[]).size());
-        let fitting = Request::steps_fitting(steps.iter().copied(), room);
-        let batches: Vec<_> = steps.chunks(self.batch_size().min(fitting)).map(Request::MultiRead).collect();
-        let mut results = Vec::with_capacity(paths.len());
-        for answer in self.pipeline(&batches).await? {
-            match answer.map_err(|code| self.refused(code, Op::MultiRead, None))? {
-                Reply::Steps(steps) => results.extend(steps),
-                other => return unexpected(other),
-            }
-        }
-        if results.len() == paths.len() { Ok(results) } else { unexpected(Reply::Done) }
-    }
-
-    /// Sends reads without waiting in between, and again those that a broken connection left unanswered.
-    async fn pipeline(&self, requests: &[Request<'_>]) -> Result<Vec<Answer>> {
-        requests.iter().try_for_each(|request| self.check_size(request))?;
-        let mut answers = Vec::with_capacity(requests.len());
-        for _ in 0..MAX_SENDINGS {
-            let open = &requests[answers.len()..];
-            let send =
-                |machine: &mut Machine| Some(Ok(open.iter().map(|request| machine.ask(request)).collect::<Vec<_>>()));
-            for parcel in self.when_ready(send).await? {
-                let Some(answer) = answer(parcel.await) else { break };
-                answers.push(answer);
-            }
-            if answers.len() == requests.len() {
-                return Ok(answers);
-            }
-        }
-        Err(self.gave_up())
-    }
-
-    /// The stats of many nodes, asked for all at once; `None` for each that is not there or not readable.
-    pub async fn stat_many(&self, paths: &[Path]) -> Result<Vec<Option<Stat>>> {
-        let requests: Vec<_> = paths.iter().map(|path| Lookup::Exists.request(path, false)).collect();
-        Ok(self.pipeline(&requests).await?.into_iter().map(|answer| answer.ok()?.stat()).collect())
-    }
-
-    /// The data of many nodes; `None` for each that is not there.
-    pub async fn get_many(&self, paths: &[Path]) -> Result<Vec<Option<Node>>> {
-        let results = self.look_many(paths, Lookup::Data).await?.into_iter().zip(paths);
-        results
-            .map(|(result, path)| match result {
-                Ok(Reply::Node(node)) => Ok(Some(node)),
-                Ok(other) => unexpected(other),
-                Err(Code::NONODE) => Ok(None),
-                Err(code) => Err(self.error(code, path)),
-            })
-            .collect()
     }
 }

@@ -85,7 +85,7 @@ impl Handle {
     async fn descend(&self, path: &Path) -> Result<Vec<Path>> {
         let (mut found, mut level) = (Vec::new(), vec![path.clone()]);
         while !level.is_empty() {
-            let listings = self.look_many(&level, Lookup::Children).await?;
+            let listings = self.look_many(&level, Lookup::Children, |_, listing| Ok(listing)).await?;
             for (path, listing) in std::mem::take(&mut level).into_iter().zip(listings) {
                 match listing {
                     Ok(Reply::Names(names, _)) => level.extend(names.iter().map(|name| path.child(name))),

@@ -1,7 +1,7 @@
 //! Writes, alone or as a transaction: sending them, and what follows a lost reply.
 
 use super::read::{MAX_SENDINGS, unexpected};
-use super::write_effects::Flight;
+use super::write_effects::{BySteps, Flight};
 use super::{Change, Failure, Handle, Machine, OwnNode, Step};
 use crate::proto::{Code, Error, Node, Op, Path, Reply, Request, Result, Situation, Stat};
 
@@ -27,6 +27,23 @@ pub struct Written {
     pub stat: Option<Stat>,
     /// An ephemeral node that the step made.
     pub node: Option<OwnNode>,
+}
+
+impl Written {
+    /// The results as far as they are known without a reply.
+    fn blanks(steps: &[Step], nodes: BySteps<OwnNode>) -> Vec<Self> {
+        let mut results: Vec<_> =
+            steps.iter().map(|step| Self { path: step.path.clone(), stat: None, node: None }).collect();
+        nodes.into_iter().for_each(|(index, node)| results[index].node = Some(node));
+        results
+    }
+
+    fn fill(&mut self, reply: &Reply) {
+        self.stat = reply.stat();
+        if let Reply::Created(path, _) = reply {
+            self.path = path.clone();
+        }
+    }
 }
 
 /// The results of all steps, or the failure.
@@ -101,17 +118,17 @@ impl Handle {
             let in_doubt =
                 |error: Error| if may_have_happened { error.during(Situation::OutcomeUnknown) } else { error };
             let Flight { outcome, births, epoch } = self.when_ready(launch).await.map_err(in_doubt)?;
-            let nodes: Vec<_> = births.into_iter().map(|birth| birth.map(|token| self.reclaim(token))).collect();
+            let nodes: BySteps<_> = births.into_iter().map(|(index, token)| (index, self.reclaim(token))).collect();
             match outcome.await {
                 Ok(reply) => return self.conclude(steps, reply, nodes).await,
                 Err(Failure::Refused(code)) => return Err(self.blame(steps, 0, code)),
                 Err(Failure::Unsent) => continue,
                 // Of a write that makes a node, the search for that node tells.
-                Err(Failure::Lost) => may_have_happened |= nodes.iter().all(Option::is_none),
+                Err(Failure::Lost) => may_have_happened |= nodes.is_empty(),
             }
             let mut absence_is_proof = false;
-            if nodes.iter().any(Option::is_some) {
-                let tokens = || nodes.iter().flatten().map(OwnNode::token);
+            if !nodes.is_empty() {
+                let tokens = || nodes.iter().map(|(_, node)| node.token());
                 let verdict = |machine: &mut Machine| {
                     let settled = !tokens().any(|token| machine.is_in_doubt(token));
                     settled.then(|| Ok((tokens().any(|token| machine.knows_node(token)), machine.epoch())))
@@ -135,32 +152,33 @@ impl Handle {
         StepError { step: Some(index), error: self.refused(code, op, step.map(|step| &*step.path)) }
     }
 
-    async fn conclude(&self, steps: &[Step<'_>], reply: Reply, nodes: Vec<Option<OwnNode>>) -> Committed {
+    async fn conclude(&self, steps: &[Step<'_>], reply: Reply, nodes: BySteps<OwnNode>) -> Committed {
         if let Some((index, code)) = reply.failed_step() {
             return Err(self.blame(steps, index, code));
         }
-        let replies = match reply {
-            Reply::Steps(replies) => replies,
-            single => vec![Ok(single)],
-        };
-        let results = steps.iter().zip(replies).zip(nodes).map(|((step, reply), node)| match reply {
-            Ok(Reply::Created(path, stat)) => Written { path, stat, node },
-            other => Written { path: step.path.clone(), stat: other.ok().and_then(|reply| reply.stat()), node },
-        });
-        self.accept(steps, results.collect()).await
+        let mut results = Written::blanks(steps, nodes);
+        match &reply {
+            Reply::Steps(replies) => {
+                for (written, reply) in results.iter_mut().zip(replies) {
+                    reply.iter().for_each(|reply| written.fill(reply));
+                }
+            }
+            single => results.iter_mut().for_each(|written| written.fill(single)),
+        }
+        self.accept(steps, results).await
     }
 
     /// What the lost reply of a write that turned out to have happened would have said.
-    async fn reconstruct(&self, steps: &[Step<'_>], manner: Manner, nodes: Vec<Option<OwnNode>>) -> Committed {
-        let mut results = Vec::new();
-        for (step, node) in steps.iter().zip(nodes) {
-            let found = node.as_ref().and_then(|node| self.session.lock().node_path(node.token()).cloned());
+    async fn reconstruct(&self, steps: &[Step<'_>], manner: Manner, nodes: BySteps<OwnNode>) -> Committed {
+        let mut results = Written::blanks(steps, nodes);
+        for (step, written) in steps.iter().zip(&mut results) {
+            let found = written.node.as_ref().and_then(|node| self.session.lock().node_path(node.token()).cloned());
             let numbered = matches!(step.change, Change::Create { mode, .. } if mode.is_sequential());
             if found.is_none() && numbered && manner != Manner::Witnessed {
                 let cause = "the write happened, but the reply with the number of its sequential node was lost";
                 return Err(Self::outcome_unknown().at(self.shown(&step.path)).because(cause).into());
             }
-            results.push(Written { path: found.unwrap_or_else(|| step.path.clone()), stat: None, node });
+            written.path = found.unwrap_or_else(|| step.path.clone());
         }
         self.accept(steps, results).await
     }

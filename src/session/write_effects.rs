@@ -6,7 +6,6 @@ use super::{Change, Failure, Handle, Machine, Manner, Outcome, OwnerId, Step, To
 use crate::proto::{Acl, Code, CreateMode, Path, Reply, Request, Result};
 
 enum Effect {
-    None,
     Birth(Token),
     /// A create that became a set, since the node was restored behind the program's back.
     Takeover {
@@ -18,11 +17,14 @@ enum Effect {
     Death(Token),
 }
 
+/// Something for those steps that have it, by their index. Most have nothing, and a transaction can be long.
+pub(super) type BySteps<T> = Vec<(usize, T)>;
+
 /// A write on its way.
 pub(super) struct Flight {
     pub outcome: Parcel<Outcome>,
-    /// For each step, the ledger's entry for the ephemeral node that it makes.
-    pub births: Vec<Option<Token>>,
+    /// The ledger's entries for the ephemeral nodes that it makes.
+    pub births: BySteps<Token>,
     pub epoch: u64,
 }
 
@@ -62,8 +64,9 @@ impl Machine {
             [step] => error.at(handle.shown(&step.path)),
             _ => error,
         })?;
-        let newborn: Vec<_> = steps.iter().map(|step| new_entry(handle, step).map(Box::new)).collect();
-        let added: usize = newborn.iter().flatten().map(|entry| entry.weight()).sum();
+        let newborn: BySteps<_> =
+            steps.iter().enumerate().filter_map(|(index, step)| Some((index, new_entry(handle, step)?))).collect();
+        let added: usize = newborn.iter().map(|(_, entry)| entry.weight()).sum();
         if added > 0 && self.ledger.weight + added > MAX_EPHEMERAL_BYTES {
             return Err(handle.error(Code::BADARGUMENTS, &steps[0].path).because(
                 "the paths of one session's ephemeral nodes may take 768 KiB in all, since closing a larger session can \
@@ -71,29 +74,29 @@ impl Machine {
             ));
         }
         let lease = self.lease_on_offer();
-        let (mut effects, mut births) = (Vec::with_capacity(steps.len()), Vec::with_capacity(steps.len()));
-        for ((step, request), entry) in steps.iter().zip(&mut requests).zip(newborn) {
-            let birth = entry.map(|entry| {
+        let (mut newborn, mut effects, mut births) = (newborn.into_iter().peekable(), Vec::new(), Vec::new());
+        for (index, (step, request)) in steps.iter().zip(&mut requests).enumerate() {
+            let birth = newborn.next_if(|(at, _)| *at == index).map(|(_, entry)| {
                 let token = handle.owner.new_token();
-                self.ledger.insert(token, Entry { lease, ..*entry });
+                self.ledger.insert(token, Entry { lease, ..entry });
+                births.push((index, token));
                 token
             });
-            effects.push(self.foresee(step, birth, request));
-            births.push(birth);
+            effects.extend(self.foresee(step, birth, request).map(|effect| (index, effect)));
         }
         if let Some(written) = &mut self.written {
             written.extend(steps.iter().map(|step| step.path.clone()));
         }
-        let (outcome, fill) = Parcel::new();
-        self.send(&if alone { requests[0] } else { Request::Multi(&requests) }, |machine, outcome| {
-            fill(machine.land(effects, outcome));
+        let ((outcome, fill), count) = (Parcel::new(), steps.len());
+        self.send(&if alone { requests[0] } else { Request::Multi(&requests) }, move |machine, outcome| {
+            fill(machine.land(count, effects, outcome));
         });
         Ok(Flight { outcome, births, epoch: self.epoch() })
     }
 
-    fn foresee(&mut self, step: &Step, birth: Option<Token>, request: &mut Request) -> Effect {
+    fn foresee(&mut self, step: &Step, birth: Option<Token>, request: &mut Request) -> Option<Effect> {
         let known = self.ledger.at(&step.path);
-        match (&step.change, birth, known) {
+        Some(match (&step.change, birth, known) {
             (Change::Create { role, mode, .. }, Some(heir), Some((restored, entry)))
                 if entry.restored
                     && !entry.restoring
@@ -116,19 +119,19 @@ impl Machine {
                 self.give_up(&step.path);
                 Effect::Death(token)
             }
-            _ => Effect::None,
-        }
+            _ => return None,
+        })
     }
 
-    /// Applies the effects, and gives the outcome as the caller should see it.
-    fn land(&mut self, effects: Vec<Effect>, outcome: Outcome) -> Outcome {
+    /// Applies the effects of `count` steps, and gives the outcome as the caller should see it.
+    fn land(&mut self, count: usize, effects: BySteps<Effect>, outcome: Outcome) -> Outcome {
         let failure = match &outcome {
-            Ok(Reply::Steps(replies)) if replies.len() != effects.len() => Some((0, Failure::Lost)),
+            Ok(Reply::Steps(replies)) if replies.len() != count => Some((0, Failure::Lost)),
             Ok(reply) => reply.failed_step().map(|(index, code)| (index, Failure::Refused(code))),
             Err(failure) => Some((0, *failure)),
         };
         let Some((index, mut failure)) = failure else {
-            for (index, effect) in effects.into_iter().enumerate() {
+            for (index, effect) in effects {
                 match &outcome {
                     Ok(Reply::Steps(replies)) => self.apply(effect, replies[index].as_ref().unwrap_or(&Reply::Done)),
                     Ok(reply) => self.apply(effect, reply),
@@ -137,16 +140,17 @@ impl Machine {
             }
             return outcome;
         };
-        match effects.get(index).filter(|_| failure == Failure::Refused(Code::NONODE)) {
+        let culprit = effects.iter().find(|(at, _)| *at == index).map(|(_, effect)| effect);
+        match culprit.filter(|_| failure == Failure::Refused(Code::NONODE)) {
             // The node to take over is gone, so the create is one after all.
             Some(Effect::Takeover { restored, .. }) => {
                 self.strike(*restored);
                 failure = Failure::Unsent;
             }
-            Some(Effect::Death(token)) if effects.len() == 1 => drop(self.strike(*token)),
+            Some(Effect::Death(token)) if count == 1 => drop(self.strike(*token)),
             _ => {}
         }
-        effects.into_iter().for_each(|effect| self.revert(effect, failure));
+        effects.into_iter().for_each(|(_, effect)| self.revert(effect, failure));
         if matches!(failure, Failure::Refused(_)) { outcome } else { Err(failure) }
     }
 
@@ -160,7 +164,6 @@ impl Machine {
             (Effect::Data(token, data), _) => self.ledger.edit(token, |entry| entry.content.data = data),
             (Effect::Acl(token, acl), _) => self.ledger.edit(token, |entry| entry.content.acl = acl),
             (Effect::Death(token) | Effect::Birth(token), _) => drop(self.strike(token)),
-            (Effect::None, _) => {}
         }
     }
 

@@ -54,7 +54,7 @@ fn exchange(transport: &mut Transport, request: &[u8]) -> io::Result<BytesMut> {
         assert_eq!(poll(&mut watched, PATIENCE_MILLIS), Ok(1), "the exchange stalled");
         if watched[0].revents() != Some(PollFlags::POLLOUT) {
             let before = received.len();
-            assert_eq!(transport.read(&mut received)?, received.len() - before);
+            assert_eq!(transport.read(&mut received, Patience::None)?, received.len() - before);
         }
     }
     Ok(received)
@@ -66,7 +66,9 @@ fn assert_echoes(transport: &mut Transport) {
         let request: Vec<u8> = (0..=250).cycle().take(size).collect();
         assert!(exchange(transport, &request).unwrap() == request, "{size} bytes came back changed");
     }
-    assert_eq!(transport.read(&mut BytesMut::new()).unwrap(), 0);
+    for patience in [Patience::None, Patience::Brief] {
+        assert_eq!(transport.read(&mut BytesMut::new(), patience).unwrap(), 0);
+    }
 }
 
 #[track_caller]

@@ -47,6 +47,8 @@ unsafe extern "C" {
     ) -> *mut c_void;
     pub fn add_assoc_zval_ex(array: *mut zval, key: *const c_char, length: usize, value: *mut zval);
 
+    pub fn array_set_zval_key(array: *mut HashTable, key: *mut zval, value: *mut zval) -> c_int;
+
     pub fn zend_register_internal_module(module: *mut zend_module_entry) -> *mut zend_module_entry;
     pub fn zend_unregister_ini_entries(module_number: c_int);
     pub fn zend_ini_long(name: *const c_char, length: usize, original: c_int) -> zend_long;

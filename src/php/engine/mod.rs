@@ -24,7 +24,7 @@ pub(crate) use class::method;
 pub use class::{Class, ClassId, Method, function_table};
 pub use ext_php_rs::types::Zval;
 pub use object::{Instance, Native};
-pub use value::{Array, Binary, ToPhp, items, list};
+pub use value::{Array, Binary, ToPhp, items, list, values};
 
 use crate::proto::Error;
 use ext_php_rs::zend::{CatchError, try_catch};

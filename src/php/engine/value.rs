@@ -1,7 +1,7 @@
 //! Rust values as PHP values. Making one allocates from the engine, so do it inside [`protect`](super::protect).
 
 use super::Zval;
-use super::ffi::{add_assoc_zval_ex, zend_hash_next_index_insert};
+use super::ffi::*;
 use ext_php_rs::types::{ZendHashTable, ZendStr};
 use std::mem::ManuallyDrop;
 
@@ -89,6 +89,14 @@ impl Array {
         self
     }
 
+    /// The same with a key that PHP has already. A string is shared and not copied.
+    pub fn with_shared_key(self, key: &Zval, value: impl ToPhp) -> Self {
+        let mut value = value.to_php();
+        // SAFETY: the array is ours alone. The engine checks the key's type, and takes references of its own.
+        unsafe { array_set_zval_key(self.0.value.arr, std::ptr::from_ref(key).cast_mut(), &raw mut value) };
+        self
+    }
+
     /// The finished array.
     pub fn done(self) -> Zval {
         self.0
@@ -110,4 +118,18 @@ pub fn list(values: impl ExactSizeIterator<Item = impl ToPhp>) -> Zval {
 pub fn items(array: &Zval) -> impl Iterator<Item = (Zval, &Zval)> {
     let mut entries = array.dereference().array().map(ZendHashTable::iter);
     std::iter::from_fn(move || entries.as_mut()?.next_zval()).map(|(key, value)| (key, value.dereference()))
+}
+
+/// The same without the keys.
+pub fn values(array: &Zval) -> impl Iterator<Item = &Zval> {
+    let (table, mut position) = (array.dereference().array(), 0);
+    std::iter::from_fn(move || {
+        let table = std::ptr::from_ref(table?).cast_mut();
+        // SAFETY: both only read the table, and stay within it. The value lives as long as the array.
+        unsafe {
+            let value = zend_hash_get_current_data_ex(table, &raw mut position).as_ref()?;
+            zend_hash_move_forward_ex(table, &raw mut position);
+            Some(value.dereference())
+        }
+    })
 }

@@ -3,7 +3,7 @@
 use super::ZooKeeper;
 use crate::client::block_on;
 use crate::php::convert::OrFalse;
-use crate::php::engine::{Array, Binary, Call, Callable, PhpResult, ToPhp, Zval, items, list, protect};
+use crate::php::engine::{Array, Binary, Call, Callable, PhpResult, ToPhp, Zval, list, protect, values};
 use crate::proto::{Code, Error, Names, Node, Path, Request, Result, Stat, WatchKind};
 use crate::session::{Handle, Subscription};
 use bytes::Bytes;
@@ -86,18 +86,17 @@ pub fn get_acl(call: &Call) -> PhpResult<Zval> {
 pub fn get_many(call: &Call) -> PhpResult<Zval> {
     let given = call.array(0)?;
     let handle = call.this::<ZooKeeper>()?.begin_call()?;
-    let resolve = |(index, (_, path)): (usize, (Zval, &Zval))| {
-        let path = path
-            .zend_str()
-            .ok_or_else(|| Error::bad_argument(format!("element {index} of the paths is not a string")))?;
-        handle.resolve(path.as_bytes())
+    let (mut keys, mut paths) = (Vec::new(), Vec::new());
+    for (index, key) in given.into_iter().flat_map(values).enumerate() {
+        let refuse = || Error::bad_argument(format!("element {index} of the paths is not a string"));
+        paths.push(handle.terms.chroot.locate(key.zend_str().ok_or_else(refuse)?.as_bytes())?);
+        keys.push(key);
+    }
+    let found = block_on(handle.get_many(&paths, |node| node.data))?;
+    let add = |array: Array, (key, data): (_, &Option<Option<Bytes>>)| {
+        array.with_shared_key(key, OrFalse(data.as_ref().map(|data| data.as_ref().map(Binary))))
     };
-    let paths: Vec<_> = given.into_iter().flat_map(items).enumerate().map(resolve).collect::<Result<_>>()?;
-    let nodes = block_on(handle.get_many(&paths))?;
-    let add = |array: Array, (path, node): (&Path, &Option<Node>)| {
-        array.with(handle.shown(path), OrFalse(node.as_ref().map(|node| node.data.as_ref().map(Binary))))
-    };
-    protect(|| paths.iter().zip(&nodes).fold(Array::new(paths.len()), add).done())
+    protect(|| keys.iter().copied().zip(&found).fold(Array::new(keys.len()), add).done())
 }
 
 pub fn get_ephemerals(call: &Call) -> PhpResult<Vec<String>> {

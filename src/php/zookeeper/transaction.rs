@@ -70,11 +70,12 @@ fn commit(call: &Call) -> PhpResult<Zval> {
             None if steps.is_empty() => Ok(Vec::new()),
             None => block_on(handle.commit(&steps, Manner::Once)),
         };
-        let result = |(step, written): (Step, Written)| {
+        let result = |(step, written): (&Step, &mut Written)| {
             matches!(step.change, Change::Create { .. }).then(|| writes::adopt(&handle, written))
         };
-        let written = written.map_err(Error::from)?;
-        steps.drain(..).zip(written).map(result).collect()
+        let results = steps.iter().zip(&mut written.map_err(Error::from)?).map(result).collect();
+        steps.clear();
+        results
     };
     protect(|| list(results.iter().map(|path| path.as_ref().map_or_else(|| true.to_php(), String::to_php))))
 }

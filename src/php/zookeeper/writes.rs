@@ -46,15 +46,15 @@ pub fn versioned_step(call: &Call, zk: &ZooKeeper, change: fn(i32) -> Change<'st
 }
 
 /// The program's path of a node that was written. An ephemeral one is the object's from here on.
-pub fn adopt(handle: &Handle, written: Written) -> String {
-    written.node.map(|node| node.keep());
+pub fn adopt(handle: &Handle, written: &mut Written) -> String {
+    written.node.take().map(|node| node.keep());
     handle.shown(&written.path).to_owned()
 }
 
 fn create_node(call: &Call, ttl: Option<i64>, rest: u32) -> PhpResult<String> {
     let zk = call.this::<ZooKeeper>()?;
     let (step, handle) = (create_step(call, &zk, ttl, rest)?, zk.handle()?);
-    Ok(adopt(&handle, block_on(handle.write(step, Manner::Once))?))
+    Ok(adopt(&handle, &mut block_on(handle.write(step, Manner::Once))?))
 }
 
 pub fn create(call: &Call) -> PhpResult<String> {
