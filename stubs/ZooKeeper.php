@@ -102,7 +102,7 @@ class ZooKeeper
      * @param ?callable(int, int, string): mixed $watcher_cb Hears of the session, as for setWatcher().
      * @param ?int $recv_timeout The session timeout in milliseconds; `zookeeper.recv_timeout` by default.
      * @param array<string, scalar> $options persistent, connect_timeout, read_only, auth, sasl_user, sasl_password,
-     *     tls, tls_ca, tls_cert, tls_key, acl, max_packet
+     *     tls, tls_ca, tls_cert, tls_key, acl, max_packet, max_value
      */
     public function __construct($host = '', $watcher_cb = null, $recv_timeout = null, array $options = [])
     {

@@ -10,6 +10,7 @@ import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
+import java.util.concurrent.Semaphore;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
@@ -22,9 +23,11 @@ import org.apache.curator.framework.recipes.locks.InterProcessMutex;
 import org.apache.curator.retry.RetryOneTime;
 import org.apache.zookeeper.Op;
 import org.apache.zookeeper.Watcher;
+import org.apache.zookeeper.ZooKeeper;
 
 public final class CuratorPeer {
     private static final byte[] SMALL_VALUE = new byte[16];
+    private static final int SAFE_BATCH = 63;
 
     private final AtomicInteger stamped = new AtomicInteger();
     private final List<CuratorFramework> waiterSessions = new ArrayList<>();
@@ -36,7 +39,7 @@ public final class CuratorPeer {
     public static void main(String[] arguments) throws Exception {
         CuratorPeer peer = new CuratorPeer();
         BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
-        System.out.println("connect connect-tls get exists set children many multi lock cached contend watch");
+        System.out.println("connect connect-tls get exists set children many small multi lock cached contend watch");
         for (String line; (line = input.readLine()) != null; ) {
             String[] words = line.split(" ");
             System.out.println(words.length == 1
@@ -87,10 +90,9 @@ public final class CuratorPeer {
             case "children":
                 return () -> client.getChildren().forPath(path).size();
             case "many":
+            case "small":
                 List<String> read = children(path, n);
-                // Curator does not wrap multiRead, but the client beneath it has it.
-                return () -> client.getZookeeperClient().getZooKeeper()
-                    .multi(read.stream().map(Op::getData).collect(Collectors.toList())).size();
+                return () -> readInBatches(read, verb.equals("many") ? SAFE_BATCH : n);
             case "multi":
                 List<String> written = children(path, n);
                 return () -> commit(written);
@@ -137,6 +139,28 @@ public final class CuratorPeer {
         address = newAddress;
         client = open();
         return result;
+    }
+
+    /** Curator does not wrap multiRead, but the client beneath it has it. All batches are sent together. */
+    private int readInBatches(List<String> paths, int size) throws Exception {
+        ZooKeeper zk = client.getZookeeperClient().getZooKeeper();
+        AtomicInteger read = new AtomicInteger();
+        Semaphore answered = new Semaphore(0);
+        int earlier = (paths.size() - 1) / size;
+        for (int batch = 0; batch < earlier; batch++) {
+            zk.multi(reads(paths.subList(batch * size, (batch + 1) * size)), (code, path, context, results) -> {
+                read.addAndGet(results.size());
+                answered.release();
+            }, null);
+        }
+        // A synchronous call passes through one thread less.
+        read.addAndGet(zk.multi(reads(paths.subList(earlier * size, paths.size()))).size());
+        answered.acquire(earlier);
+        return read.get();
+    }
+
+    private static List<Op> reads(List<String> paths) {
+        return paths.stream().map(Op::getData).collect(Collectors.toList());
     }
 
     private int commit(List<String> paths) throws Exception {

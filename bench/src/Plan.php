@@ -5,6 +5,7 @@ declare(strict_types=1);
 namespace ZkRs\Bench;
 
 use Generator;
+use ZkRs\Bench\Php\Client;
 use ZkRs\Bench\Scenario\Calls;
 use ZkRs\Bench\Scenario\ColdStart;
 use ZkRs\Bench\Scenario\Events;
@@ -16,14 +17,14 @@ use ZkRs\Bench\Scenario\Requests;
 /** Every row of the benchmark, in the order of the tables. */
 final class Plan
 {
-    /** Work that is done at two sizes, with the smaller one and a title. */
+    /** Work that is done at two sizes, with the smaller one, the rounds and a title. */
     public const GROWTH = [
-        'watches' => [1_000, 'Set %s watches'],
-        'ephemerals' => [500, 'Create %s ephemeral nodes, and close'],
-        'recovery' => [1_000, 'Recover from an expiry: %s watches, half as many ephemeral nodes'],
-        'paths' => [1_000, 'First `getMany` of %s paths'],
-        'children' => [5_000, 'First `getChildren` of %s'],
-        'cache' => [10_000, 'Load a `Cache` of %s nodes'],
+        'watches' => [1_000, 11, 'Set %s watches'],
+        'ephemerals' => [500, 5, 'Create %s ephemeral nodes, and close'],
+        'recovery' => [1_000, 5, 'Recover from an expiry: %s watches, half as many ephemeral nodes'],
+        'paths' => [1_000, 15, 'First `getMany` of %s paths'],
+        'children' => [5_000, 15, 'First `getChildren` of %s'],
+        'cache' => [10_000, 15, 'Load a `Cache` of %s nodes'],
     ];
 
     /** @return list<Row> */
@@ -44,13 +45,17 @@ final class Plan
         foreach ([10, 50_000] as $n) {
             yield new Row("children-$n", '`getChildren` of ' . number_format($n), new Calls('children', $n));
         }
-        foreach (['many' => '`getMany` of %s', 'multi' => 'Transaction of %s'] as $verb => $title) {
-            foreach ([10, 100, 1_000, 10_000] as $n) {
-                yield new Row("$verb-$n", sprintf($title, number_format($n)), new Calls($verb, $n));
+        foreach ([10, 100, 1_000, 10_000] as $n) {
+            yield new Row("many-$n", '`getMany` of ' . number_format($n), new Calls('many', $n), 24, group: "many-$n");
+            if ($n > Client::SAFE_BATCH) {
+                yield new Row("small-$n", 'The same, known to be small', new Calls('small', $n), 24, group: "many-$n");
             }
         }
+        foreach ([10, 100, 1_000, 10_000] as $n) {
+            yield new Row("multi-$n", 'Transaction of ' . number_format($n), new Calls('multi', $n), 24);
+        }
         yield new Row('cached', 'Cached read', new Calls('cached', 100));
-        yield new Row('cold', 'Connect and first call of a new process', new ColdStart(), 9);
+        yield new Row('cold', 'Connect and first call of a new process', new ColdStart(), 41);
         yield new Row('lock', 'Lock and release', new Calls('lock', 1));
     }
 
@@ -61,7 +66,7 @@ final class Plan
             yield new Row("handover-$waiters", "Handover among $waiters", new Handover($waiters, $turns), 7);
         }
         yield new Row('event', 'From a change to its callback', new Events(1, 40));
-        yield new Row('events', 'From 2,000 changes to the last callback', new Events(2_000, 1), 9);
+        yield new Row('events', 'From 2,000 changes to the last callback', new Events(2_000, 1), 15, 5.0);
         yield new Row('events-armed', 'The same, until all are watched again', new Events(2_000, 1, true), 5);
     }
 
@@ -71,7 +76,10 @@ final class Plan
         yield new Row('delay-get', '1 ms away: `get`', new Calls('get', 0, Link::Delayed), 7);
         yield new Row('delay-many', '1 ms away: `getMany` of 100', new Calls('many', 100, Link::Delayed), 7);
         yield new Row('delay-lock', '1 ms away: lock and release', new Calls('lock', 1, Link::Delayed), 7);
-        yield new Row('delay-handover', '1 ms away: handover among 16', new Handover(16, 3, Link::Delayed), 5);
+        foreach (['contend' => '1 ms away: handover among 16', 'poll' => 'The same, polling'] as $verb => $title) {
+            $handover = new Handover(16, 8, Link::Delayed, $verb);
+            yield new Row("delay-$verb", $title, $handover, 7, INF, 'delay-handover');
+        }
         yield new Row('tls-get-1k', 'TLS: `get`, 1 KiB', new Calls('get', 1024, Link::Tls));
         yield new Row('tls-get-1m', 'TLS: `get`, 1 MB', new Calls('get', 1_000_000, Link::Tls));
         yield new Row('tls-lock', 'TLS: lock and release', new Calls('lock', 1, Link::Tls));
@@ -92,9 +100,10 @@ final class Plan
     /** @return Generator<int, Row> */
     private static function alone(): Generator
     {
-        foreach (self::GROWTH as $work => [$small, $title]) {
+        foreach (self::GROWTH as $work => [$small, $rounds, $title]) {
             foreach ([$small, 10 * $small] as $n) {
-                yield new Row("grow-$work-$n", sprintf($title, number_format($n)), new Growth($work, $n), 5, INF);
+                $growth = new Growth($work, $n);
+                yield new Row("grow-$work-$n", sprintf($title, number_format($n)), $growth, $rounds, INF, "grow-$work");
             }
         }
         yield new Row('grow-single-reads', 'Read 10,000 nodes one by one', new Growth('single-reads', 10_000), 5);

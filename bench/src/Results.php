@@ -14,7 +14,6 @@ final class Results
 
     public function add(Row $row, Contender $contender, Round $round): void
     {
-        $this->rows[$row->id] = $row;
         $this->rounds[$row->id][$contender->value][] = $round;
     }
 

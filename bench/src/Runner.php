@@ -25,16 +25,17 @@ final class Runner
     {
         $this->warmUp($rows);
         $results = new Results();
-        foreach ($rows as $index => $row) {
-            $this->show(sprintf('%2d/%d %-22s', $index + 1, count($rows), $row->id));
-            $this->measure($row, $results);
+        $groups = [];
+        foreach ($rows as $row) {
+            $groups[$row->group ?? $row->id][] = $row;
+        }
+        foreach (array_values($groups) as $index => $group) {
+            $this->show(sprintf("%d/%d %s\n", $index + 1, count($groups), implode(' ', array_column($group, 'id'))));
+            $this->measure($group, $results);
             $this->stage->endRow();
-            foreach (Contender::cases() as $contender) {
-                $metric = $results->figure($row->id, $contender) === null ? Metric::Memory : Metric::Time;
-                $figure = $results->figure($row->id, $contender, $metric);
-                fwrite(STDERR, $figure === null ? '' : "  $contender->value {$metric->format($figure)}");
+            foreach ($group as $row) {
+                self::showFigures($row, $results);
             }
-            fwrite(STDERR, "\n");
         }
         return $results;
     }
@@ -44,7 +45,8 @@ final class Runner
     {
         $this->show("warming up the server and Curator\n");
         $calls = $this->stage->quick ? 200 : self::WARM_UP_CALLS;
-        foreach (['get' => 1024, 'exists' => 0, 'set' => 0, 'many' => 10, 'multi' => 10, 'lock' => 1] as $verb => $n) {
+        $sizes = ['get' => 1024, 'exists' => 0, 'set' => 0, 'many' => 10, 'small' => 10, 'multi' => 10, 'lock' => 1];
+        foreach ($sizes as $verb => $n) {
             (new Calls($verb, $n))->warmUp($this->stage, $calls);
         }
         if (array_filter($rows, static fn (Row $row): bool => str_starts_with($row->id, 'tls')) !== []) {
@@ -53,15 +55,22 @@ final class Runner
         }
     }
 
-    private function measure(Row $row, Results $results): void
+    /** @param list<Row> $group */
+    private function measure(array $group, Results $results): void
     {
-        $trials = $row->scenario->prepare($this->stage);
-        $spent = [];
-        for ($round = 0; $round < ($this->stage->quick ? 1 : $row->rounds); $round++) {
+        [$turns, $spent] = [[], []];
+        foreach ($group as $row) {
+            $results->rows[$row->id] = $row;
+            foreach ($row->scenario->prepare($this->stage) as $trial) {
+                $turns[] = [$row, $trial];
+            }
+        }
+        $rounds = $this->stage->quick ? 1 : max([0, ...array_column($group, 'rounds')]);
+        for ($round = 0; $round < $rounds; $round++) {
             // Nobody always runs in the wake of the same other.
-            shuffle($trials);
-            foreach ($trials as $trial) {
-                $name = $trial->contender->value;
+            shuffle($turns);
+            foreach ($turns as [$row, $trial]) {
+                $name = "$row->id {$trial->contender->value}";
                 if ($round < self::FEWEST_ROUNDS || ($spent[$name] ?? 0.0) < $row->seconds) {
                     $began = Wait::now();
                     $results->add($row, $trial->contender, ($trial->round)());
@@ -69,6 +78,16 @@ final class Runner
                 }
             }
         }
+    }
+
+    private static function showFigures(Row $row, Results $results): void
+    {
+        foreach (Contender::cases() as $contender) {
+            $metric = $results->figure($row->id, $contender) === null ? Metric::Memory : Metric::Time;
+            $figure = $results->figure($row->id, $contender, $metric);
+            fwrite(STDERR, $figure === null ? '' : "  $contender->value {$metric->format($figure)}");
+        }
+        fwrite(STDERR, "\n");
     }
 
     private function show(string $text): void

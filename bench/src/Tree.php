@@ -55,6 +55,14 @@ final class Tree
         return $paths;
     }
 
+    /** Keeps the server at work for a few milliseconds. */
+    public function keepBusy(): void
+    {
+        for ($call = 0; $call < 20; $call++) {
+            $this->observer->exists('/');
+        }
+    }
+
     public function wire(): FloorWire
     {
         return new FloorWire($this->address);

@@ -52,18 +52,67 @@ final class BatchReadTest extends TestCase
         self::assertSame([$paths[4900] => 'found'], array_filter($values));
     }
 
-    public function testValuesBeyondTheLargestReplyArriveWithoutAReconnect(): void
+    /** @dataProvider limitsAndTheirReconnects */
+    public function testValuesBeyondTheLargestReplyArrive(array $options, int $reconnects): void
     {
-        $zk = $this->connect($this->server->address . $this->root, timeoutMs: 30_000);
+        $zk = $this->connect($this->server->address . $this->root, timeoutMs: 30_000, options: $options);
         $this->afterwards(fn () => $this->observer->deleteRecursive($this->root));
         $digests = [];
         foreach (range(1, 70) as $n) {
             $value = str_repeat(chr($n), 1_000_000);
-            $digests[$zk->create("/$n", $value)] = crc32($value);
+            $this->observer->create("$this->root/$n", $value);
+            $digests["/$n"] = crc32($value);
         }
 
         self::assertSame($digests, array_map('crc32', $zk->getMany(array_keys($digests))));
-        self::assertSame(0, array_column(ZooKeeper::stats(), 'reconnects', 'session_id')[$zk->getSessionId()]);
+        $sessions = array_column(ZooKeeper::stats(), 'reconnects', 'session_id');
+        self::assertSame($reconnects, $sessions[$zk->getSessionId()]);
+    }
+
+    public static function limitsAndTheirReconnects(): array
+    {
+        return [
+            'by default' => [[], 0],
+            'when others write more than this object may' => [['max_packet' => 10_000], 0],
+            'when max_value is wrong' => [['max_value' => 100], 1],
+        ];
+    }
+
+    /** @dataProvider valueSizesAndTheirRequests */
+    public function testNodesThatAreKnownToBeSmallTakeFewerRequests(array $options, int $requests): void
+    {
+        $proxy = $this->proxy();
+        $zk = $this->connect($proxy->address . $this->root, options: $options);
+        $this->observer->create("$this->root/1500", 'found');
+
+        $values = $zk->getMany(array_map(static fn (int $n): string => "/$n", range(1, 2000)));
+
+        self::assertSame([2000, ['/1500' => 'found']], [count($values), array_filter($values)]);
+        self::assertSame($requests, $proxy->requests(Opcode::MULTI_READ));
+    }
+
+    public static function valueSizesAndTheirRequests(): array
+    {
+        return [
+            'unknown' => [[], 32],
+            '256 KiB' => [['max_value' => 256 << 10], 8],
+            '64 KiB' => [['max_value' => 64 << 10], 2],
+            'tiny' => [['max_value' => 1], 2],
+        ];
+    }
+
+    public function testPathsAreTakenFromAnArrayWithGapsAndReferences(): void
+    {
+        $zk = $this->connect($this->server->address . $this->root);
+        $this->observer->create("$this->root/b", 'found');
+        $path = '/' . strtolower('B');
+        $paths = ['/gone', '/a', '/gone', &$path, '/gone'];
+        unset($paths[0], $paths[2], $paths[4]);
+
+        $values = $zk->getMany($paths);
+        $path[1] = 'c';
+
+        self::assertSame(['/a' => false, '/b' => 'found'], $values);
     }
 
     public function testLostReplyIsAskedForAgain(): void

@@ -42,6 +42,8 @@ pub struct Config {
     pub creator_acl: bool,
     /// The size of the largest request to send.
     pub max_packet: usize,
+    /// The most data that the program expects in a node that it reads in a batch.
+    pub max_value: Option<usize>,
 }
 
 impl Config {
@@ -69,6 +71,7 @@ impl Config {
             tls: options.tls_files()?,
             creator_acl: options.creator_acl()?,
             max_packet: options.amount(Name::MaxPacket, "bytes")?.map_or(DEFAULT_MAX_PACKET, |bytes| bytes as usize),
+            max_value: options.amount(Name::MaxValue, "bytes")?.map(|bytes| bytes as usize),
         })
     }
 }

@@ -26,6 +26,7 @@ impl Client {
             connect_timeout: config.connect_timeout,
             lasting: config.chroot.top(),
             max_packet: config.max_packet,
+            max_value: config.max_value,
             acl: if config.creator_acl { CREATOR_ACL } else { OPEN_ACL },
         });
         let handle = enter(|reactor| join(reactor, &config, timeout, owner, terms))?;

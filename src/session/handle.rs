@@ -17,6 +17,8 @@ pub struct Terms {
     pub connect_timeout: Duration,
     /// The largest request to send.
     pub max_packet: usize,
+    /// The most data that the program expects in a node that it reads in a batch.
+    pub max_value: Option<usize>,
     /// For the nodes that recipes make.
     pub acl: &'static [Acl],
     /// A missing parent is never made as a container if it is this node or above it.
@@ -29,6 +31,7 @@ impl Default for Terms {
             chroot: Chroot::default(),
             connect_timeout: Duration::from_secs(5),
             max_packet: DEFAULT_MAX_PACKET,
+            max_value: None,
             acl: OPEN_ACL,
             lasting: Path::root(),
         }

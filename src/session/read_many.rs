@@ -1,14 +1,25 @@
 //! Reads of many nodes, all sent at once.
+//!
+//! A server builds a reply whole, however large, and one over [`MAX_REPLY`] ends the connection. So a
+//! batch asks for no more nodes than are sure to fit, unless the program says that its nodes are small.
 
 use super::read::{MAX_SENDINGS, answer, unexpected};
 use super::{Answer, Handle, Lookup, Machine};
 use crate::proto::{Code, DEFAULT_MAX_PACKET, MAX_REPLY, Node, Op, Path, Reply, Request, Result, Stat};
 use std::ops::Deref;
 
+/// Beyond so many nodes, the server's cost per request no longer counts.
+const LARGEST_BATCH: usize = 1000;
+
+/// How many nodes with up to `bytes` of data one request may ask for.
+fn batch_size_for(bytes: usize) -> usize {
+    (MAX_REPLY / (bytes + 1024)).clamp(1, LARGEST_BATCH)
+}
+
 impl Handle {
-    /// How many nodes one batched read may ask for, if each has as much data as anybody can write.
+    /// How many nodes one request may ask for, if each has as much data as anybody can write.
     pub fn batch_size(&self) -> usize {
-        (MAX_REPLY / (self.terms.max_packet.max(DEFAULT_MAX_PACKET) + 1024)).max(1)
+        batch_size_for(self.terms.max_packet.max(DEFAULT_MAX_PACKET))
     }
 
     /// What `pick` makes of the data, or the children, of each node. It runs while the server works on later batches.
@@ -20,20 +31,19 @@ impl Handle {
     ) -> Result<Vec<T>> {
         let steps: Vec<_> = paths.iter().map(|path| lookup.step(path)).collect();
         let room = self.terms.max_packet.saturating_sub(Request::MultiRead(&[]).size());
-        let size = self.batch_size().min(Request::steps_fitting(steps.iter().copied(), room));
-        let batches: Vec<_> = steps.chunks(size).map(Request::MultiRead).collect();
+        let (fitting, sure) = (Request::steps_fitting(steps.iter().copied(), room), self.batch_size());
+        let hoped = self.terms.max_value.filter(|_| lookup == Lookup::Data).map_or(sure, batch_size_for);
         let mut results = Vec::with_capacity(paths.len());
-        let absorb = |index: usize, answer: Answer| {
-            let asked = paths.chunks(size).nth(index).unwrap_or_default();
-            match answer.map_err(|code| self.refused(code, Op::MultiRead, None))? {
-                Reply::Steps(answers) if answers.len() == asked.len() => asked
-                    .iter()
-                    .zip(answers)
-                    .try_for_each(|(path, answer)| pick(path, answer).map(|it| results.push(it))),
-                other => unexpected(other),
+        let absorb = |count, answer: Answer| match answer.map_err(|code| self.refused(code, Op::MultiRead, None))? {
+            Reply::Steps(answers) if answers.len() == count => {
+                let mut answered = paths[results.len()..].iter().zip(answers);
+                answered.try_for_each(|(path, answer)| pick(path, answer).map(|result| results.push(result)))
             }
+            other => unexpected(other),
         };
-        self.pipeline(&batches, absorb).await?;
+        // If the connection breaks, the nodes may have been larger than the program said.
+        let size = |is_first| fitting.min(if is_first { hoped } else { hoped.min(sure) });
+        self.pipeline(&steps, size, Request::MultiRead, absorb).await?;
         Ok(results)
     }
 
@@ -54,35 +64,39 @@ impl Handle {
 
     /// The stats of many nodes; `None` for each that is not there or not readable.
     pub async fn stat_many(&self, paths: &[Path]) -> Result<Vec<Option<Stat>>> {
-        let requests: Vec<_> = paths.iter().map(|path| Lookup::Exists.request(path, false)).collect();
+        let steps: Vec<_> = paths.iter().map(|path| Lookup::Exists.request(path, false)).collect();
         let mut stats = Vec::with_capacity(paths.len());
         let absorb = |_, answer: Answer| {
             stats.push(answer.ok().and_then(|reply| reply.stat()));
             Ok(())
         };
-        self.pipeline(&requests, absorb).await?;
+        // No batch can hold an `exists`.
+        self.pipeline(&steps, |_| 1, |alone| alone[0], absorb).await?;
         Ok(stats)
     }
 
-    /// Sends reads without waiting in between, and again those that a broken connection left unanswered.
-    /// `absorb` gets each one's index and answer, in order.
-    async fn pipeline(
+    /// Sends `steps` without waiting in between, and again those that a broken connection left unanswered.
+    /// `size` says how many go into one request: at the first sending, or at a later one. `absorb` gets
+    /// each request's number of steps and its answer, in order.
+    async fn pipeline<'a>(
         &self,
-        requests: &[Request<'_>],
+        mut steps: &'a [Request<'a>],
+        size: impl Fn(bool) -> usize,
+        pack: impl Fn(&'a [Request<'a>]) -> Request<'a>,
         mut absorb: impl FnMut(usize, Answer) -> Result<()>,
     ) -> Result<()> {
-        requests.iter().try_for_each(|request| self.check_size(request))?;
-        let mut answered = 0;
-        for _ in 0..MAX_SENDINGS {
-            let open = &requests[answered..];
-            let send =
-                |machine: &mut Machine| Some(Ok(open.iter().map(|request| machine.ask(request)).collect::<Vec<_>>()));
-            for parcel in self.when_ready(send).await? {
+        for sending in 0..MAX_SENDINGS {
+            let batches = steps.chunks(size(sending == 0));
+            batches.clone().try_for_each(|batch| self.check_size(&pack(batch)))?;
+            let send = |machine: &mut Machine| {
+                Some(Ok(batches.clone().map(|batch| (batch.len(), machine.ask(&pack(batch)))).collect::<Vec<_>>()))
+            };
+            for (count, parcel) in self.when_ready(send).await? {
                 let Some(answer) = answer(parcel.await) else { break };
-                absorb(answered, answer)?;
-                answered += 1;
+                absorb(count, answer)?;
+                steps = &steps[count..];
             }
-            if answered == requests.len() {
+            if steps.is_empty() {
                 return Ok(());
             }
         }

@@ -10,6 +10,8 @@ use Closure;
 interface Client
 {
     public const SMALL_VALUE = '0123456789abcdef';
+    /** So many nodes fit in a reply of 64 MiB, whatever they hold. */
+    public const SAFE_BATCH = 63;
 
     /** The verbs that it has beyond those that all have, with spaces between. */
     public static function moreVerbs(): string;

@@ -26,28 +26,37 @@ final class FloorClient implements WatchingClient
 
     public static function moreVerbs(): string
     {
-        return 'multi watch';
+        return 'small multi watch';
     }
 
     public function step(string $verb, string $path, int $n, array $children): Closure
     {
         $wire = $this->wire;
         $write = static fn (string $value): string => FloorWire::sized($value) . self::ANY_VERSION;
+        $read = static fn (array $paths): string
+            => FloorWire::batch(Opcode::MULTI_READ, Opcode::GET_DATA, $paths, "\0");
+        $batches = $verb === 'many' ? array_chunk($children, self::SAFE_BATCH) : [$children];
         $request = match ($verb) {
             'get' => FloorWire::request(Opcode::GET_DATA, $path, "\0"),
             'exists' => FloorWire::request(Opcode::EXISTS, $path, "\0"),
             'set' => FloorWire::request(Opcode::SET_DATA, $path, $write(str_repeat('v', $n))),
             // The server keeps encoded replies to this kind of listing, and not to the plain one.
             'children' => FloorWire::request(Opcode::GET_CHILDREN2, $path, "\0"),
-            'many' => FloorWire::batch(Opcode::MULTI_READ, Opcode::GET_DATA, $children, "\0"),
+            'many', 'small' => implode('', array_map($read, $batches)),
             'multi' => FloorWire::batch(Opcode::MULTI, Opcode::SET_DATA, $children, $write(self::SMALL_VALUE)),
             default => '',
         };
         $answer = FloorWire::BODY + ($verb === 'exists' || $verb === 'set' ? self::DATA_LENGTH_IN_STAT : 0);
-        $resultSize = self::STEP_HEAD_SIZE + self::STAT_SIZE + ($verb === 'many' ? 4 + strlen(self::SMALL_VALUE) : 0);
+        $resultSize = self::STEP_HEAD_SIZE + self::STAT_SIZE + ($verb === 'multi' ? 0 : 4 + strlen(self::SMALL_VALUE));
         return match ($verb) {
             'get', 'exists', 'set', 'children' => static fn (): int => FloorWire::int($wire->call($request), $answer),
-            'many', 'multi' => static fn (): int => intdiv(strlen($wire->call($request)), $resultSize),
+            'many', 'small', 'multi' => static function () use ($wire, $request, $batches, $resultSize): int {
+                $wire->send($request);
+                for ($results = 0, $left = count($batches); $left > 0; $left--) {
+                    $results += intdiv(strlen($wire->receive()), $resultSize);
+                }
+                return $results;
+            },
             'lock' => fn (): int => $this->acquire($path)() === '' ? 0 : 1,
             default => throw new InvalidArgumentException($verb),
         };

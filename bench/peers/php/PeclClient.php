@@ -13,10 +13,6 @@ use ZooKeeper;
  */
 final class PeclClient extends ExtensionClient
 {
-    /** Microseconds, about one turn. Only the next in line polls without a pause. */
-    private const PAUSE_PER_WAITER = 300;
-    private const OPEN = [['perms' => ZooKeeper::PERM_ALL, 'scheme' => 'world', 'id' => 'anyone']];
-
     public function __construct(string $address)
     {
         ZooKeeper::setDebugLevel(ZooKeeper::LOG_LEVEL_ERROR);
@@ -25,7 +21,7 @@ final class PeclClient extends ExtensionClient
 
     public static function moreVerbs(): string
     {
-        return '';
+        return 'poll';
     }
 
     public function step(string $verb, string $path, int $n, array $children): Closure
@@ -39,11 +35,6 @@ final class PeclClient extends ExtensionClient
 
     public function acquire(string $path): Closure
     {
-        $flags = ZooKeeper::EPHEMERAL | ZooKeeper::SEQUENCE;
-        $node = $this->zk->create("$path/" . LockQueue::PREFIX, '', self::OPEN, $flags);
-        while (($ahead = count(LockQueue::ahead($node, $this->zk->getChildren($path)))) > 0) {
-            usleep(self::PAUSE_PER_WAITER * max(0, $ahead - 1));
-        }
-        return fn (): bool => $this->zk->delete($node);
+        return $this->poll($path);
     }
 }

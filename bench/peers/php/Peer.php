@@ -41,9 +41,9 @@ final class Peer
             return $n;
         }
         $client = $this->client ?? throw new RuntimeException('not connected');
-        $children = in_array($verb, ['many', 'multi', 'watch'], true) ? Tree::children($path, $n) : [];
-        if ($verb === 'contend') {
-            return $this->contend($count, $path, $n);
+        $children = in_array($verb, ['many', 'small', 'multi', 'watch'], true) ? Tree::children($path, $n) : [];
+        if ($verb === 'contend' || $verb === 'poll') {
+            return $this->contend($count, $path, $n, polls: $verb === 'poll');
         }
         if ($verb === 'watch' && $client instanceof WatchingClient) {
             $client->watch($children);
@@ -82,7 +82,7 @@ final class Peer
     }
 
     /** PHP has no threads, so each waiter is a process. */
-    private function contend(int $turns, string $path, int $waiters): int
+    private function contend(int $turns, string $path, int $waiters, bool $polls): int
     {
         $pipes = [];
         for ($waiter = 0; $waiter < $waiters; $waiter++) {
@@ -90,7 +90,7 @@ final class Peer
             [$ours, $theirs] = $pair === false ? throw new RuntimeException('no socket pair') : $pair;
             $pid = pcntl_fork();
             if ($pid === 0) {
-                $this->takeTurns($turns, $path, $theirs);
+                $this->takeTurns($turns, $path, $polls, $theirs);
             }
             fclose($theirs);
             $pipes[$pid] = $ours;
@@ -109,13 +109,14 @@ final class Peer
     }
 
     /** @param resource $parent */
-    private function takeTurns(int $turns, string $path, mixed $parent): void
+    private function takeTurns(int $turns, string $path, bool $polls, mixed $parent): void
     {
         try {
             $client = $this->open($this->address, null);
+            $acquire = $polls && $client instanceof ExtensionClient ? $client->poll(...) : $client->acquire(...);
             $stamps = [];
             for (; $turns > 0; $turns--) {
-                $release = $client->acquire($path);
+                $release = $acquire($path);
                 $stamps[] = (int) hrtime(true);
                 $release();
             }

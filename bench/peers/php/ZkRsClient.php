@@ -16,21 +16,21 @@ final class ZkRsClient extends ExtensionClient implements WatchingClient
     private int $lastChange = 0;
 
     /** @param ?string $authority A PEM file, which turns TLS on. */
-    public function __construct(string $address, ?string $authority)
+    public function __construct(private string $address, ?string $authority)
     {
         $this->zk = new ZooKeeper($address, null, 30_000, $authority === null ? [] : ['tls_ca' => $authority]);
     }
 
     public static function moreVerbs(): string
     {
-        return 'connect-tls multi cached watch';
+        return 'connect-tls small multi cached poll watch';
     }
 
     public function step(string $verb, string $path, int $n, array $children): Closure
     {
-        $zk = $this->zk;
+        $zk = $verb === 'small' ? new ZooKeeper("$this->address?max_value=1024", null, 30_000) : $this->zk;
         return match ($verb) {
-            'many' => static fn (): int => count($zk->getMany($children)),
+            'many', 'small' => static fn (): int => count($zk->getMany($children)),
             'multi' => static function () use ($zk, $children): int {
                 $transaction = $zk->transaction();
                 foreach ($children as $child) {

@@ -45,7 +45,7 @@ final class Calls implements Scenario
     {
         $tree = $stage->tree($this->link);
         return match ($this->verb) {
-            'children', 'many', 'multi' => $tree->parent($this->n),
+            'children', 'many', 'small', 'multi' => $tree->parent($this->n),
             'lock' => $tree->parent(0, 'lock'),
             default => $tree->value($this->n),
         };

@@ -20,15 +20,22 @@ final class Handover implements Scenario
     /** PECL's waiters poll, and many more than this bring the machine to a halt. */
     private const MOST_PECL_WAITERS = 16;
 
-    /** @param int $turns For each waiter in each round. */
-    public function __construct(private int $waiters, private int $turns, private Link $link = Link::Loopback)
-    {
+    /**
+     * @param int $turns For each waiter in each round.
+     * @param string $verb `contend`, or `poll`.
+     */
+    public function __construct(
+        private int $waiters,
+        private int $turns,
+        private Link $link = Link::Loopback,
+        private string $verb = 'contend',
+    ) {
     }
 
     public function prepare(Stage $stage): array
     {
         $trials = [];
-        foreach ($stage->workers('contend', $this->link) as $worker) {
+        foreach ($stage->workers($this->verb, $this->link) as $worker) {
             if ($worker->contender === Contender::Pecl && $this->waiters > self::MOST_PECL_WAITERS) {
                 continue;
             }
@@ -47,7 +54,7 @@ final class Handover implements Scenario
         $path = $stage->tree()->parent(0, 'handover');
         $observer = $stage->tree()->observer;
         $gate = $observer->create("$path/" . LockQueue::PREFIX, flags: Observer::EPHEMERAL | Observer::SEQUENCE);
-        $worker->begin('contend', $this->turns, $path, $this->waiters);
+        $worker->begin($this->verb, $this->turns, $path, $this->waiters);
         $queued = fn (): bool => count($observer->getChildren($path)) > $this->waiters;
         Wait::until($queued, "the waiters of {$worker->contender->value} to queue", 60.0);
         $observer->delete($gate);

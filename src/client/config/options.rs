@@ -22,9 +22,10 @@ pub(super) enum Name {
     TlsKey,
     Acl,
     MaxPacket,
+    MaxValue,
 }
 
-const NAMES: [(&str, Name); 12] = [
+const NAMES: [(&str, Name); 13] = [
     ("persistent", Name::Persistent),
     ("connect_timeout", Name::ConnectTimeout),
     ("read_only", Name::ReadOnly),
@@ -37,6 +38,7 @@ const NAMES: [(&str, Name); 12] = [
     ("tls_key", Name::TlsKey),
     ("acl", Name::Acl),
     ("max_packet", Name::MaxPacket),
+    ("max_value", Name::MaxValue),
 ];
 
 impl Name {

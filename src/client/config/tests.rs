@@ -32,6 +32,7 @@ fn a_bare_host_gets_every_default() {
         tls: None,
         creator_acl: false,
         max_packet: 1_048_575,
+        max_value: None,
     };
     assert_eq!(parse("localhost", &[]), Ok(expected));
 }
@@ -94,6 +95,7 @@ fn a_fault_in_the_text_is_named() {
         ("a?connect_timeout=5s", "connect_timeout must be a whole number of milliseconds"),
         ("a?connect_timeout=0", "connect_timeout must be"),
         ("a?max_packet=2147483648", "max_packet must be"),
+        ("a?max_value=4k", "max_value must be a whole number of bytes"),
         ("a?tls=1&tls=0", "tls is given twice"),
         ("a?auth=me:pw;tls=1", "auth runs into another"),
         ("a?auth=me", "user:password"),
@@ -112,10 +114,12 @@ fn a_fault_in_the_text_is_named() {
 #[test]
 fn every_option_is_read_from_the_query() {
     let text = "a?Persistent=No & connect_timeout = '250'&read_only=TRUE&acl=Creator&max_packet=4194304\
-                &auth=you:p%26w+d&auth=me:a@b&auth=me:a@b&sasl_user=app&sasl_password=%20tls%3D1&tls_ca=/my%20ca&";
+                &auth=you:p%26w+d&auth=me:a@b&auth=me:a@b&sasl_user=app&sasl_password=%20tls%3D1&tls_ca=/my%20ca&\
+                max_value=512&";
     let config = parse(text, &[]).unwrap();
     assert_eq!((config.persistent, config.read_only, config.creator_acl), (false, true, true));
     assert_eq!((config.connect_timeout, config.max_packet), (Duration::from_millis(250), 4 << 20));
+    assert_eq!(config.max_value, Some(512));
     assert_eq!(proofs(&config), [&b"me:a@b"[..], b"you:p&w+d"]);
     assert_eq!(config.sasl, Some(Login { user: "app".into(), password: Secret(" tls=1".into()) }));
     assert_eq!(config.tls, Some(TlsFiles { ca: Some("/my ca".into()), cert: None, key: None }));
