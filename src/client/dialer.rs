@@ -42,6 +42,9 @@ struct Attempt {
     target: usize,
     wire: Wire,
     hello: BytesMut,
+    /// How much of the machine's early output has followed the hello.
+    early: usize,
+
     began: Time,
 }
 
@@ -152,7 +155,7 @@ impl Dialer {
             self.start_attempts(machine);
             let attempt = self.attempts.get_mut(index)?;
             let waited = machine.now() - attempt.began;
-            let why = match attempt.advance() {
+            let why = match attempt.advance(machine.early_output()) {
                 Ok(Some(welcome)) => return self.win(index, welcome, machine),
                 Ok(None) if waited < machine.hello_patience() => {
                     index += 1;
@@ -180,7 +183,7 @@ impl Dialer {
     }
 
     fn win(&mut self, index: usize, welcome: Welcome, machine: &mut Machine) -> Option<Wire> {
-        let Attempt { target, wire, began, .. } = self.attempts.remove(index);
+        let Attempt { target, mut wire, began, early, .. } = self.attempts.remove(index);
         self.stop();
         self.head_start = ((machine.now() - began) * 2).clamp(HEAD_START, LEISURE);
         machine.welcome(&self.targets[target].name, welcome, began, uuid::Uuid::new_v4().as_u128());
@@ -190,6 +193,8 @@ impl Dialer {
             self.restart(machine);
             return None;
         }
+        machine.wrote(early);
+        machine.receive(&mut wire.input);
         Some(wire)
     }
 
@@ -244,6 +249,7 @@ impl Dialer {
                         target,
                         wire: Wire::new(transport),
                         hello: machine.hello(),
+                        early: 0,
                         began: now,
                     }),
                     Err(error) => self.fail(target, explain(&error), machine),
@@ -263,10 +269,13 @@ impl Dialer {
 }
 
 impl Attempt {
-    fn advance(&mut self) -> io::Result<Option<Welcome>> {
+    fn advance(&mut self, early_output: &[u8]) -> io::Result<Option<Welcome>> {
         self.wire.take_arrival()?;
         let taken = self.wire.write(&self.hello)?;
         self.hello.advance(taken);
+        if let Some(rest @ [_, ..]) = early_output.get(self.early..).filter(|_| self.hello.is_empty()) {
+            self.early += self.wire.write(rest)?;
+        }
         let welcome = split_frame(&mut self.wire.input).and_then(|frame| frame.map(Welcome::decode).transpose());
         welcome.map_err(|fault| io::Error::other(format!("{fault}; it may be a TLS port, or not ZooKeeper")))
     }

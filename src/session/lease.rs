@@ -54,7 +54,7 @@ impl Machine {
         while let Some(&(sent, answered)) = self.leases.unreported.front()
             && self.now - answered >= self.link.timeout / 4
         {
-            self.leases.reported = sent;
+            self.leases.reported = self.leases.reported.max(sent);
             self.leases.unreported.pop_front();
         }
     }

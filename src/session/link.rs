@@ -164,6 +164,17 @@ impl Machine {
         bytes
     }
 
+    /// Whether a read may go out behind the hello, which saves a new process a round trip. Nothing
+    /// else has to come first if there was no connection before and there are no credentials.
+    pub(super) fn may_read_early(&self) -> bool {
+        self.link.phase == Phase::Down && self.link.connections == 0 && self.is_anonymous() && self.pipeline.is_idle()
+    }
+
+    /// What may follow the hello on every attempt to connect. It counts as [written](Self::wrote) once an attempt wins.
+    pub fn early_output(&self) -> &[u8] {
+        if self.is_linked() { &[] } else { self.output() }
+    }
+
     /// A server answered the hello. If the machine [is linked](Self::is_linked) afterwards, it is to
     /// that server. The hello was sent no earlier than `began`. `entropy` is fresh randomness.
     pub fn welcome(&mut self, server: &str, welcome: Welcome, began: Time, entropy: u128) {

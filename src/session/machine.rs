@@ -195,6 +195,10 @@ impl Machine {
         if !self.is_linked() {
             return then(self, Err(Failure::Unsent));
         }
+        self.enqueue(request, then);
+    }
+
+    pub(super) fn enqueue(&mut self, request: &Request, then: impl FnOnce(&mut Self, Outcome) + Send + 'static) {
         self.requests += u64::from(!matches!(request, Request::Ping));
         self.link.last_sent = self.now;
         if self.pipeline.is_idle() {

@@ -59,6 +59,26 @@ impl Machine {
 }
 
 impl Handle {
+    /// Sends a request that leaves nothing on the server, until that answers.
+    async fn ask(&self, request: &Request<'_>) -> Result<Answer> {
+        if let Some(parcel) = self.ask_early(request) {
+            self.connected().await?;
+            if let Some(answer) = answer(parcel.await) {
+                return Ok(answer);
+            }
+        }
+        self.persist(|machine| machine.ask(request)).await
+    }
+
+    fn ask_early(&self, request: &Request) -> Option<Parcel<Outcome>> {
+        let machine = &mut *self.session.lock();
+        (!machine.is_ready() && self.obstacle(machine).is_none() && machine.may_read_early()).then(|| {
+            let (parcel, fill) = Parcel::new();
+            machine.enqueue(request, |_, outcome| fill(outcome));
+            parcel
+        })
+    }
+
     /// Sends until the server answers.
     async fn persist(&self, mut send: impl FnMut(&mut Machine) -> Parcel<Outcome>) -> Result<Answer> {
         for _ in 0..MAX_SENDINGS {
@@ -79,21 +99,24 @@ impl Handle {
     /// Any request that is harmless to repeat. `path` is for messages.
     pub async fn read(&self, request: Request<'_>, path: Option<&str>) -> Result<Reply> {
         self.check_size(&request)?;
-        self.persist(|machine| machine.ask(&request)).await?.map_err(|code| self.refused(code, request.op(), path))
+        self.ask(&request).await?.map_err(|code| self.refused(code, request.op(), path))
     }
 
     /// Reads a node, and starts `subscription` from what the read shows. `None` if there is no such node.
     pub async fn look(&self, path: &Path, lookup: Lookup, subscription: Option<Subscription>) -> Result<Option<Reply>> {
         let request = lookup.request(path, false);
         self.check_size(&request)?;
-        let send = |machine: &mut Machine| {
-            let Some(subscription) = subscription.clone() else { return machine.ask(&request) };
+        let watch = |machine: &mut Machine, subscription| {
             let request = lookup.request(path, lookup == Lookup::Children || machine.wants_data_watch(path));
             let (parcel, fill) = Parcel::new();
             machine.send_watching(path, &request, subscription, |_, outcome| fill(outcome));
             parcel
         };
-        match self.persist(send).await? {
+        let answer = match subscription {
+            Some(subscription) => self.persist(|machine| watch(machine, subscription.clone())).await?,
+            None => self.ask(&request).await?,
+        };
+        match answer {
             Ok(reply) => Ok(Some(reply)),
             Err(Code::NONODE) => Ok(None),
             Err(code) => Err(self.refused(code, request.op(), Some(path))),
