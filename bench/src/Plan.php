@@ -66,7 +66,7 @@ final class Plan
             yield new Row("handover-$waiters", "Handover among $waiters", new Handover($waiters, $turns), 7);
         }
         yield new Row('event', 'From a change to its callback', new Events(1, 40));
-        yield new Row('events', 'From 2,000 changes to the last callback', new Events(2_000, 1), 15, 5.0);
+        yield new Row('events', 'From 2,000 changes to the last callback', new Events(2_000, 3), 9, 8.0);
         yield new Row('events-armed', 'The same, until all are watched again', new Events(2_000, 1, true), 5);
     }
 

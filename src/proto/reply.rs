@@ -172,7 +172,9 @@ fn single(op: Op, reader: &mut Reader) -> Decoded<Reply> {
         Op::GetChildren2 => Reply::Names(Names::decode(reader)?, Some(reader.stat()?)),
         Op::GetAcl => Reply::Acl(reader.list(acl)?, reader.stat()?),
         Op::CountDescendants => Reply::Count(reader.int()?),
-        Op::WhoAmI => Reply::Identities(reader.list(|reader| Ok((reader.text()?, reader.text()?)))?),
+        Op::WhoAmI => {
+            Reply::Identities(reader.list(|reader| Ok((reader.text(str::to_owned)?, reader.text(str::to_owned)?)))?)
+        }
         Op::Sasl => Reply::Token(reader.buffer()?.unwrap_or_default()),
         _ => Reply::Done,
     })
@@ -201,10 +203,9 @@ fn steps(reader: &mut Reader) -> Decoded<Reply> {
 }
 
 fn path(reader: &mut Reader) -> Decoded<Path> {
-    let text = reader.text()?;
-    text.starts_with('/').then(|| Path::trusted(&text)).ok_or(Malformed::Field("path"))
+    reader.text(|text| text.starts_with('/').then(|| Path::trusted(text)))?.ok_or(Malformed::Field("path"))
 }
 
 fn acl(reader: &mut Reader) -> Decoded<Acl> {
-    Ok(Acl { perms: reader.int()?, scheme: reader.text()?.into(), id: reader.text()?.into() })
+    Ok(Acl { perms: reader.int()?, scheme: reader.text(str::to_owned)?.into(), id: reader.text(str::to_owned)?.into() })
 }

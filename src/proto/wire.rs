@@ -129,9 +129,9 @@ impl Reader {
         }
     }
 
-    pub fn text(&mut self) -> Decoded<String> {
+    pub fn text<T>(&mut self, keep: impl FnOnce(&str) -> T) -> Decoded<T> {
         let bytes = self.buffer()?.unwrap_or_default();
-        str::from_utf8(&bytes).map(str::to_owned).map_err(|_| Malformed::Field("string"))
+        str::from_utf8(&bytes).map(keep).map_err(|_| Malformed::Field("string"))
     }
 
     /// A vector. It grows with the items read, never by the count that the frame claims.

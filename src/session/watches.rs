@@ -5,6 +5,7 @@
 
 use super::{Failure, Machine, News, Outcome, OwnerId, Seen, Token};
 use crate::proto::{Code, EventType, Path, Request, WatchKind};
+use foldhash::HashMap;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -67,7 +68,7 @@ impl Slot {
 
 #[derive(Default)]
 pub(super) struct Watches {
-    slots: BTreeMap<Key, Slot>,
+    slots: HashMap<Key, Slot>,
     subscriptions: BTreeMap<Token, (Key, Subscription)>,
     replays: usize,
 }
@@ -90,8 +91,12 @@ impl Watches {
         self.replays > 0
     }
 
+    /// In order, so that what is sent does not depend on a hash's seed.
     fn keys_with(&self, arm: Arm) -> Vec<Key> {
-        self.slots.iter().filter(|(_, slot)| slot.arm == arm).map(|(key, _)| key.clone()).collect()
+        let mut keys: Vec<_> =
+            self.slots.iter().filter(|(_, slot)| slot.arm == arm).map(|(key, _)| key.clone()).collect();
+        keys.sort_unstable();
+        keys
     }
 }
 
