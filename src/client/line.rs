@@ -13,6 +13,10 @@ pub(super) const CLOSE_LIMIT: Duration = Duration::from_millis(800);
 /// A receive buffer that a large reply has grown is given back after so long without one.
 const BUFFER_LIFE: Duration = Duration::from_secs(1);
 const LARGE_REPLY: usize = 128 << 10;
+/// After a read with so many notifications, more are on their way. Letting them gather for a moment
+/// spares both ends a wake-up for every few, so the last one arrives sooner.
+const BURST: usize = 8;
+const GATHERING: Duration = Duration::from_micros(100);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Tenure {
@@ -84,7 +88,9 @@ impl Line {
                 if wire.input.len() > LARGE_REPLY {
                     self.last_large_reply = Some(now);
                 }
-                machine.receive(&mut wire.input);
+                if machine.receive(&mut wire.input) >= BURST {
+                    wire.unread_until = Some(now + GATHERING);
+                }
             }
             Err(error) => machine.disconnect(&error.to_string()),
         }
@@ -114,6 +120,7 @@ impl Line {
                 Err(error) => machine.disconnect(&error.to_string()),
             }
             wire.expects_input = machine.expects_input();
+            wire.unread_until.take_if(|until| machine.has_reached(*until));
         }
         before != (machine.is_linked(), machine.state(), machine.epoch()) || self.wire.is_some() != machine.is_linked()
     }

@@ -1,6 +1,7 @@
 //! An open socket, with its unread input and what each thread waits for on it.
 
 use super::transport::{Patience, Transport};
+use crate::session::Time;
 use bytes::BytesMut;
 use nix::poll::PollFlags;
 use nix::sys::epoll::EpollFlags;
@@ -15,13 +16,23 @@ pub(super) struct Wire {
     arrival: io::Result<usize>,
     /// Whether the keeper should wake for input.
     pub expects_input: bool,
+    /// Until when nobody wakes for input.
+    pub unread_until: Option<Time>,
     /// What the keeper is set to wake for.
     pub watched: Option<EpollFlags>,
 }
 
 impl Wire {
     pub fn new(transport: Transport) -> Self {
-        Self { transport, input: BytesMut::new(), backlog: false, arrival: Ok(0), expects_input: true, watched: None }
+        Self {
+            transport,
+            input: BytesMut::new(),
+            backlog: false,
+            arrival: Ok(0),
+            expects_input: true,
+            unread_until: None,
+            watched: None,
+        }
     }
 
     /// Writes what the socket takes of `output`.
@@ -44,13 +55,16 @@ impl Wire {
     }
 
     pub fn interest(&self) -> PollFlags {
-        if self.backlog { PollFlags::POLLIN | PollFlags::POLLOUT } else { PollFlags::POLLIN }
+        let mut flags = PollFlags::empty();
+        flags.set(PollFlags::POLLIN, self.unread_until.is_none());
+        flags.set(PollFlags::POLLOUT, self.backlog);
+        flags
     }
 
     /// What the keeper should wake for while no caller is there.
     pub fn keeper_interest(&self) -> EpollFlags {
         let mut flags = EpollFlags::empty();
-        flags.set(EpollFlags::EPOLLIN, self.expects_input);
+        flags.set(EpollFlags::EPOLLIN, self.expects_input && self.unread_until.is_none());
         flags.set(EpollFlags::EPOLLOUT, self.backlog);
         flags
     }

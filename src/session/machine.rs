@@ -144,17 +144,22 @@ impl Machine {
         (!self.pipeline.is_idle()).then(|| self.busy_since.max(self.link.last_heard))
     }
 
-    /// New bytes were read into `input`. Takes the whole frames off it.
-    pub fn receive(&mut self, input: &mut BytesMut) {
+    /// New bytes were read into `input`. Takes the whole frames off it, and says how many were notifications.
+    pub fn receive(&mut self, input: &mut BytesMut) -> usize {
         self.link.last_heard = self.now;
+        let mut notifications = 0;
         while self.is_linked() {
             match split_frame(input).and_then(|frame| frame.map(Frame::decode).transpose()) {
-                Ok(Some(frame)) => self.handle_frame(frame),
+                Ok(Some(frame)) => {
+                    notifications += usize::from(matches!(frame, Frame::Notification(..)));
+                    self.handle_frame(frame);
+                }
                 Ok(None) => break,
                 Err(fault) => self.disconnect(&fault.to_string()),
             }
             self.finish_recovery();
         }
+        notifications
     }
 
     fn handle_frame(&mut self, frame: Frame) {

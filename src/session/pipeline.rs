@@ -36,6 +36,8 @@ pub(super) struct Pending {
 pub(super) struct Pipeline {
     output: BytesMut,
     written: u64,
+    /// So many bytes at the end of the output wait for the next answer, or for a request that cannot wait.
+    held: usize,
     last_xid: i32,
     pending: VecDeque<Pending>,
 }
@@ -49,10 +51,19 @@ impl Pipeline {
         });
         request.encode(xid, &mut self.output);
         self.pending.push_back(Pending { xid, op, sent, end: self.written + self.output.len() as u64, then });
+        self.held = 0;
     }
 
+    /// What is ready to be written.
     pub fn output(&self) -> &[u8] {
-        &self.output
+        &self.output[..self.output.len() - self.held]
+    }
+
+    /// Holds back all output but the first `ready` bytes, if an answer to an earlier request will end that.
+    pub fn hold_after(&mut self, ready: usize) {
+        if self.pending.front().is_some_and(|first| first.end <= self.written + ready as u64) {
+            self.held = self.output.len() - ready;
+        }
     }
 
     pub fn wrote(&mut self, count: usize) {
@@ -67,6 +78,7 @@ impl Pipeline {
     /// The request that an answer belongs to. Answers come in order, except that a server can
     /// refuse a request without queueing it.
     pub fn take(&mut self, xid: i32, code: Code) -> Option<Pending> {
+        self.held = 0;
         let position = self.pending.iter().position(|pending| pending.xid == xid)?;
         let may_overtake =
             matches!(code, Code::NOTREADONLY | Code::UNIMPLEMENTED | Code::AUTHREQUIRED | Code::THROTTLEDOP);

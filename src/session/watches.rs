@@ -303,7 +303,11 @@ impl Machine {
                 slot.seen.advance(event);
                 self.report(&key, event, before);
             }
+            // The server would not get to this read before its next answer. Until then, it would only
+            // hold up the notifications that are still to come.
+            let ready = self.output().len();
             self.tend(&key);
+            self.pipeline.hold_after(ready);
         }
     }
 

@@ -5,6 +5,7 @@ declare(strict_types=1);
 namespace ZkRs\Bench\Scenario;
 
 use ZkRs\Bench\Contender;
+use ZkRs\Bench\Php\FloorClient;
 use ZkRs\Bench\Round;
 use ZkRs\Bench\Stage;
 use ZkRs\Bench\Trial;
@@ -12,8 +13,14 @@ use ZkRs\Bench\Trial;
 /** A new process connects and makes one call. The start of the language's runtime is not counted. */
 final class ColdStart implements Scenario
 {
+    /** Enough for the server's JVM to compile its handshake. */
+    private const WARM_UP_SESSIONS = 5_000;
+
     public function prepare(Stage $stage): array
     {
+        for ($session = 0; $session < ($stage->quick ? 1 : self::WARM_UP_SESSIONS); $session++) {
+            (new FloorClient($stage->address()))->close();
+        }
         $trial = static fn (Contender $contender): Trial => new Trial(
             $contender,
             static function () use ($stage, $contender): Round {
