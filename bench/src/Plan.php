@@ -89,9 +89,16 @@ final class Plan
     private static function requests(): Generator
     {
         [$zkRs, $pecl, $floor] = [Contender::ZkRs, Contender::Pecl, Contender::Floor];
-        yield new Row('fpm-locks', 'FPM: a lock per request, 1,000 keys', new Requests('locks'), 5, INF);
+        yield new Row('fpm-locks', 'FPM: a lock per request, 1,000 keys', new Requests('locks'), 9, INF);
         yield new Row('fpm-lock', 'FPM: a lock per request, one key', new Requests('lock'), 3);
         yield new Row('fpm-get', 'FPM: a `get` per request', new Requests('get'), 3);
+        yield new Row('fpm-get-1m', 'FPM: a `get` of 1 MB', new Requests('get', n: 1_000_000), 3);
+        yield new Row('fpm-set', 'FPM: a `set` of 1 KiB', new Requests('set', n: 1024), 3);
+        yield new Row('fpm-children', 'FPM: `getChildren` of 1,000', new Requests('children', n: 1_000), 3);
+        yield new Row('fpm-many', 'FPM: `getMany` of 100', new Requests('many', [$zkRs, $pecl], n: 100), 3);
+        yield new Row('fpm-multi', 'FPM: a transaction of 100', new Requests('multi', [$zkRs], n: 100), 3);
+        yield new Row('fpm-delay', 'FPM, 1 ms away: a lock, 1,000 keys', new Requests('locks', link: Link::Delayed), 3);
+        yield new Row('tls-fpm', 'FPM, TLS: a lock, 1,000 keys', new Requests('locks', [$zkRs], Link::Tls), 3);
         yield new Row('fpm-cached', 'FPM: a cached read per request', new Requests('cached', [$zkRs]), 3);
         yield new Row('fpm-session', 'FPM: a PHP session per request', new Requests('session', [$zkRs, $pecl]), 3);
         yield new Row('fpm-nothing', 'FPM: no use of ZooKeeper', new Requests('nothing', [$zkRs, $floor]), 7, INF);

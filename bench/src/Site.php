@@ -25,7 +25,7 @@ final class Site implements Stoppable
     private string $url;
 
     /** @param string $work What the page does: see pages/. */
-    public function __construct(Contender $contender, string $host, string $work, string $path)
+    public function __construct(Contender $contender, string $host, string $work, string $path, ?int $n = null)
     {
         $ini = ['opcache.validate_timestamps' => 0, 'opcache.file_update_protection' => 0];
         $ini += ['session.gc_probability' => 0];
@@ -33,8 +33,8 @@ final class Site implements Stoppable
             $ini += ['session.save_handler' => 'zookeeper', 'session.save_path' => $host];
         }
         $this->pool = new FpmPool(self::WORKERS, ini: $ini, extensions: $contender->extensions());
-        $page = dirname(__DIR__) . '/pages/' . strtolower($contender->name) . '.php';
-        $query = ['work' => $work, 'host' => $host, 'path' => $path];
+        $page = dirname(__DIR__) . '/pages/' . ($n === null ? strtolower($contender->name) : 'call') . '.php';
+        $query = ['work' => $work, 'host' => $host, 'path' => $path, 'n' => (string) $n];
         $script = ['SCRIPT_FILENAME' => $page];
         foreach ($this->pool->requestMany($page, self::WARM_UP_REQUESTS, query: $query, params: $script) as $response) {
             if ($response->body !== 'done') {

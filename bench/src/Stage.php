@@ -19,8 +19,8 @@ final class Stage
     private const NO_SNAPSHOTS = ['-Dzookeeper.snapCount=2000000000', '-Dzookeeper.snapSizeLimitInKb=-1'];
     private const ONE_WAY_DELAY = 0.0005;
 
+    public readonly string $authorityFile;
     private Authority $authority;
-    private string $authorityFile;
     private int $tlsPort;
     private ?Server $server = null;
     private ?Server $tlsServer = null;

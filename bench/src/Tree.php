@@ -21,7 +21,17 @@ final class Tree
         $this->observer = new Observer($address);
     }
 
-    public function value(int $bytes): string
+    /** The node that a verb works on. */
+    public function subject(string $verb, int $n): string
+    {
+        return match ($verb) {
+            'children', 'many', 'small', 'multi' => $this->parent($n),
+            'lock' => $this->parent(0, 'lock'),
+            default => $this->value($n),
+        };
+    }
+
+    private function value(int $bytes): string
     {
         $path = "/value-$bytes";
         if ($this->observer->exists($path) === false) {

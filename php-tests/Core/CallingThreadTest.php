@@ -37,6 +37,7 @@ final class CallingThreadTest extends TestCase
         $writes = array_filter($callers, static fn (array $call) => preg_match('/^(write|send)/', $call[2]));
 
         self::assertCount(self::REQUESTS, array_column($writes, 3), 'writes to the socket');
+        self::assertLessThan(self::REQUESTS * 2.5, count($callers), 'a write and a read each, and seldom a poll');
         // The keeper may look in now and then, by the clock; never once per request.
         self::assertLessThan(self::REQUESTS * 1.05, count($writes), 'all writes');
         self::assertLessThan(self::REQUESTS / 10, count($calls) - count($callers), "the keeper's system calls");

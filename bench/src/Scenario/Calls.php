@@ -43,12 +43,7 @@ final class Calls implements Scenario
 
     private function path(Stage $stage): string
     {
-        $tree = $stage->tree($this->link);
-        return match ($this->verb) {
-            'children', 'many', 'small', 'multi' => $tree->parent($this->n),
-            'lock' => $tree->parent(0, 'lock'),
-            default => $tree->value($this->n),
-        };
+        return $stage->tree($this->link)->subject($this->verb, $this->n);
     }
 
     private function trial(Stage $stage, Worker $worker, string $path): Trial
