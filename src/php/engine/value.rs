@@ -27,21 +27,36 @@ macro_rules! scalars {
 }
 
 scalars! {
-    () => |zval, _value| zval.set_null();
-    bool => |zval, value| zval.set_bool(*value);
-    i32 => |zval, value| zval.set_long(*value);
-    i64 => |zval, value| zval.set_long(*value);
-    u64 => |zval, value| zval.set_long(*value as i64);
-    usize => |zval, value| zval.set_long(*value as i64);
-    f64 => |zval, value| zval.set_double(*value);
-    str => |zval, value| zval.set_zend_string(ZendStr::new(value, false));
-    String => |zval, value| zval.set_zend_string(ZendStr::new(value, false));
+() => |zval, _value| zval.set_null();
+bool => |zval, value| zval.set_bool(*value);
+i32 => |zval, value| zval.set_long(*value);
+i64 => |zval, value| zval.set_long(*value);
+u64 => |zval, value| zval.set_long(*value as i64);
+usize => |zval, value| zval.set_long(*value as i64);
+f64 => |zval, value| zval.set_double(*value);
+}
+
+impl ToPhp for str {
+    fn to_php(&self) -> Zval {
+        Binary(self).to_php()
+    }
+}
+
+impl ToPhp for String {
+    fn to_php(&self) -> Zval {
+        Binary(self).to_php()
+    }
 }
 
 impl<T: AsRef<[u8]>> ToPhp for Binary<T> {
+    // Inlined and without the setter, which would be a quarter of the cost of a long list.
+    #[inline(always)]
     fn to_php(&self) -> Zval {
-        let mut zval = Zval::new();
-        zval.set_zend_string(ZendStr::new(self.0.as_ref(), false));
+        let (text, mut zval) = (ZendStr::new(self.0.as_ref(), false), Zval::new());
+        // SAFETY: the header of a string has no other form.
+        let is_interned = unsafe { text.gc.u.type_info } & GC_IMMUTABLE != 0;
+        zval.value.str_ = text.into_raw();
+        zval.u1.type_info = if is_interned { IS_INTERNED_STRING_EX } else { IS_STRING_EX };
         zval
     }
 }
