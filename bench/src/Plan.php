@@ -26,6 +26,8 @@ final class Plan
         'children' => [5_000, 15, 'First `getChildren` of %s'],
         'cache' => [10_000, 15, 'Load a `Cache` of %s nodes'],
     ];
+    /** Many more bring the machine to a halt. */
+    private const MOST_POLLING_WAITERS = 16;
 
     /** @return list<Row> */
     public static function rows(): array
@@ -46,9 +48,10 @@ final class Plan
             yield new Row("children-$n", '`getChildren` of ' . number_format($n), new Calls('children', $n));
         }
         foreach ([10, 100, 1_000, 10_000] as $n) {
-            yield new Row("many-$n", '`getMany` of ' . number_format($n), new Calls('many', $n), 24, group: "many-$n");
+            $title = '`getMany` of ' . number_format($n);
+            yield new Row("many-$n", $title, new Calls('many', $n), 24, group: "many-$n");
             if ($n > Client::SAFE_BATCH) {
-                yield new Row("small-$n", 'The same, known to be small', new Calls('small', $n), 24, group: "many-$n");
+                yield new Row("small-$n", "$title, known to be small", new Calls('small', $n), 24, group: "many-$n");
             }
         }
         foreach ([10, 100, 1_000, 10_000] as $n) {
@@ -62,12 +65,21 @@ final class Plan
     /** @return Generator<int, Row> */
     private static function waits(): Generator
     {
-        foreach ([2 => 80, 16 => 10, 200 => 2] as $waiters => $turns) {
-            yield new Row("handover-$waiters", "Handover among $waiters", new Handover($waiters, $turns), 7);
+        foreach ([2 => 80, 16 => 10, 200 => 2] as $n => $turns) {
+            yield from self::handovers("handover-$n", "Handover among $n", $n, $turns, Link::Loopback);
         }
         yield new Row('event', 'From a change to its callback', new Events(1, 40));
         yield new Row('events', 'From 2,000 changes to the last callback', new Events(2_000, 3), 9, 8.0);
         yield new Row('events-armed', 'The same, until all are watched again', new Events(2_000, 1, true), 5);
+    }
+
+    /** @return Generator<int, Row> */
+    private static function handovers(string $id, string $title, int $n, int $turns, Link $link): Generator
+    {
+        yield new Row($id, $title, new Handover($n, $turns, $link), 11, 4.0, $id);
+        if ($n <= self::MOST_POLLING_WAITERS) {
+            yield new Row("$id-poll", "$title, polling", new Handover($n, $turns, $link, 'poll'), 11, 4.0, $id);
+        }
     }
 
     /** @return Generator<int, Row> */
@@ -76,10 +88,7 @@ final class Plan
         yield new Row('delay-get', '1 ms away: `get`', new Calls('get', 0, Link::Delayed), 7);
         yield new Row('delay-many', '1 ms away: `getMany` of 100', new Calls('many', 100, Link::Delayed), 7);
         yield new Row('delay-lock', '1 ms away: lock and release', new Calls('lock', 1, Link::Delayed), 7);
-        foreach (['contend' => '1 ms away: handover among 16', 'poll' => 'The same, polling'] as $verb => $title) {
-            $handover = new Handover(16, 8, Link::Delayed, $verb);
-            yield new Row("delay-$verb", $title, $handover, 7, INF, 'delay-handover');
-        }
+        yield from self::handovers('delay-handover', '1 ms away: handover among 16', 16, 8, Link::Delayed);
         yield new Row('tls-get-1k', 'TLS: `get`, 1 KiB', new Calls('get', 1024, Link::Tls));
         yield new Row('tls-get-1m', 'TLS: `get`, 1 MB', new Calls('get', 1_000_000, Link::Tls));
         yield new Row('tls-lock', 'TLS: lock and release', new Calls('lock', 1, Link::Tls));

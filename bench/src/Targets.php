@@ -18,7 +18,14 @@ final class Targets
     /** @return list<list<string>> The target, what was measured, and the verdict. */
     public function judge(): array
     {
-        return [...$this->againstPeers(), ...$this->nobodyAhead(), ...$this->growth(), ...$this->footprint()];
+        return [
+            ...$this->againstPeers(),
+            ...$this->nobodyAhead(),
+            ...$this->acrossRows(),
+            ...$this->nearTheFloor(),
+            ...$this->growth(),
+            ...$this->footprint(),
+        ];
     }
 
     /** @return Generator<int, list<string>> */
@@ -48,23 +55,58 @@ final class Targets
         yield from self::atLeast(5, 'Loading 10,000 nodes against single reads', $load);
     }
 
-    /** @return Generator<int, list<string>> */
-    private function nobodyAhead(): Generator
+    /** @return list<list<string>> */
+    private function nobodyAhead(): array
     {
-        [$compared, $ahead] = [0, []];
+        $peers = array_filter(Contender::cases(), static fn (Contender $one): bool => $one->isPeer());
+        return $this->noneBelow(1.0, 'No peer ahead beyond noise in any row on the network', $peers);
+    }
+
+    /** @return list<list<string>> */
+    private function nearTheFloor(): array
+    {
+        return $this->noneBelow(1 / 1.1, 'No row over 1.1× the floor, beyond noise', [Contender::Floor]);
+    }
+
+    /**
+     * @param array<Contender> $contenders None of them may take less than $bound times zk_rs's time.
+     * @return list<list<string>>
+     */
+    private function noneBelow(float $bound, string $target, array $contenders): array
+    {
+        [$compared, $below] = [0, []];
         // A cached read does not touch the network.
         foreach (array_diff_key($this->results->rows, ['cached' => true]) as $row) {
-            foreach (Contender::cases() as $contender) {
-                $ratio = $contender->isPeer() ? $this->results->ratio($row->id, $contender) : null;
+            foreach ($contenders as $contender) {
+                $ratio = $this->results->ratio($row->id, $contender);
                 $compared += (int) ($ratio !== null && is_finite($ratio->noise));
-                if ($ratio !== null && $ratio->highest() < 1) {
-                    $ahead[] = "$contender->value at $row->title: {$ratio->describe()}";
+                if ($ratio !== null && $ratio->highest() < $bound) {
+                    $below[] = "$contender->value at $row->title: {$ratio->describe()}";
                 }
             }
         }
-        if ($compared > 0) {
-            $measured = $ahead === [] ? "none, in $compared comparisons" : implode('<br>', $ahead);
-            yield ['No peer ahead beyond noise on the network', $measured, $ahead === [] ? 'met' : '**missed**'];
+        $measured = $below === [] ? "none, in $compared comparisons" : implode('<br>', $below);
+        return $compared === 0 ? [] : [[$target, $measured, $below === [] ? 'met' : '**missed**']];
+    }
+
+    /**
+     * Where a peer can gain on zk_rs's defaults by a way that zk_rs takes only when it is told to.
+     *
+     * @return Generator<int, list<string>>
+     */
+    private function acrossRows(): Generator
+    {
+        $curator = Contender::Curator;
+        $pairs = [
+            'Curator in one request against the default `getMany`, 1,000' => [$curator, 'small-1000', 'many-1000'],
+            'The same, 10,000' => [$curator, 'small-10000', 'many-10000'],
+            'PECL polling against `Lock`, 1 ms away' => [Contender::Pecl, 'delay-handover-poll', 'delay-handover'],
+        ];
+        foreach ($pairs as $title => [$peer, $theirs, $ours]) {
+            $ratio = Ratio::of($this->results->byRound($theirs, $peer), $this->own($ours));
+            if ($ratio !== null) {
+                yield [$title, $ratio->describe(), $ratio->highest() < 1 ? '**ahead**: see the limits' : 'not ahead'];
+            }
         }
     }
 

@@ -69,6 +69,18 @@ final class FirstReadTest extends TestCase
         self::assertSame([1, 1], [$slow->requests(Opcode::GET_DATA), $quick->requests(Opcode::GET_DATA)]);
     }
 
+    public function testRefusalThatOvertakesTheWelcomeNamesItsCause(): void
+    {
+        $server = stream_socket_server('tcp://127.0.0.1:0');
+        $zk = $this->connect(stream_socket_get_name($server, false), options: ['connect_timeout' => 300]);
+        $connection = stream_socket_accept($server, Wait::PATIENCE);
+        fwrite($connection, Record::sized(pack('NJN', 1, 0, -124)));
+
+        $error = self::thrown(ZookeeperConnectionException::class, static fn () => $zk->get('/a'));
+
+        self::assertStringContainsString('the server requires SASL', $error->getMessage());
+    }
+
     public function testReadWhoseReplyIsLostIsSentAgain(): void
     {
         $proxy = $this->proxy();

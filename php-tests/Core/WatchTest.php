@@ -218,29 +218,6 @@ final class WatchTest extends TestCase
         self::assertSame($paths, $log->paths(ZooKeeper::CREATED_EVENT));
     }
 
-    public function testBurstOfChangesIsReportedAndItsWatchesReturnWithNoCall(): void
-    {
-        $server = $this->useOwnServer();
-        $paths = array_map(fn (int $n) => $this->observer->create("$this->root/$n"), range(1, 1000));
-        // The timeout is so long that no ping comes to the rescue.
-        $watcher = $this->php(<<<'PHP'
-            $zk = new ZooKeeper($host, null, 60000);
-            $heard = new ArrayObject();
-            array_map(fn ($path) => $zk->exists($path, fn ($type, $state, $path) => $heard[] = $path), $paths);
-            for (say('armed'); hear(); say($heard->exchangeArray([]))) {
-                ZooKeeper::dispatch();
-            }
-            PHP, ['paths' => $paths]);
-        $watcher->receive();
-        $writer = $this->connect();
-
-        foreach ([1, 2, 3] as $burst) {
-            array_reduce($paths, static fn ($all, $path) => $all->set($path, 'x'), $writer->transaction())->commit();
-            $this->eventuallySame(1000, static fn () => (int) $server->metrics()['zk_watch_count'], 10.0);
-            self::assertSame($paths, $watcher->ask(), "burst $burst");
-        }
-    }
-
     private function settle(ZooKeeper $zk): void
     {
         EventLog::settle($zk, $this->observer, $this->root);

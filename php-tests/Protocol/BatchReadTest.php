@@ -65,6 +65,7 @@ final class BatchReadTest extends TestCase
         }
 
         self::assertSame($digests, array_map('crc32', $zk->getMany(array_keys($digests))));
+        self::assertSame($digests, array_map('crc32', $zk->getMany(array_keys($digests))), 'a second time');
         $sessions = array_column(ZooKeeper::stats(), 'reconnects', 'session_id');
         self::assertSame($reconnects, $sessions[$zk->getSessionId()]);
     }

@@ -8,8 +8,8 @@ use super::lookup::Lookup;
 use super::tls::{Tls, TlsFiles};
 use super::transport::{Transport, is_hang_up};
 use super::wire::Wire;
-use crate::proto::{Result, Welcome, split_frame};
-use crate::session::{Machine, State, Time};
+use crate::proto::{Code, Frame, Result, Welcome, split_frame};
+use crate::session::{Machine, SASL_REQUIRED, State, Time};
 use bytes::{Buf, BytesMut};
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind};
@@ -276,8 +276,13 @@ impl Attempt {
         if let Some(rest @ [_, ..]) = early_output.get(self.early..).filter(|_| self.hello.is_empty()) {
             self.early += self.wire.write(rest)?;
         }
-        let welcome = split_frame(&mut self.wire.input).and_then(|frame| frame.map(Welcome::decode).transpose());
-        welcome.map_err(|fault| io::Error::other(format!("{fault}; it may be a TLS port, or not ZooKeeper")))
+        let foreign = |fault| io::Error::other(format!("{fault}; it may be a TLS port, or not ZooKeeper"));
+        let Some(frame) = split_frame(&mut self.wire.input).map_err(foreign)? else { return Ok(None) };
+        Welcome::decode(frame.clone()).map(Some).map_err(|fault| match Frame::decode(frame) {
+            // On a server with Netty, the refusal of an early read can overtake the welcome.
+            Ok(Frame::Answer { code: Code::AUTHREQUIRED, .. }) => io::Error::other(SASL_REQUIRED),
+            _ => foreign(fault),
+        })
     }
 }
 

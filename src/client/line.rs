@@ -120,7 +120,7 @@ impl Line {
                 Err(error) => machine.disconnect(&error.to_string()),
             }
             wire.expects_input = machine.expects_input();
-            wire.unread_until.take_if(|until| machine.has_reached(*until));
+            wire.unread_until.into_iter().for_each(|until| machine.wake_at(until));
         }
         before != (machine.is_linked(), machine.state(), machine.epoch()) || self.wire.is_some() != machine.is_linked()
     }

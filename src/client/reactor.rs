@@ -112,7 +112,10 @@ impl Reactor {
 
     fn read_any(&mut self, until: Option<Time>) -> bool {
         let bell = self.keeper.as_ref().map(|(_, bell)| bell);
-        let wires: Vec<_> = self.pool.lines.iter_mut().flat_map(Line::wires).collect();
+        let mut wires: Vec<_> = self.pool.lines.iter_mut().flat_map(Line::wires).collect();
+        for wire in &mut wires {
+            wire.unread_until.take_if(|until| *until <= clock::now());
+        }
         let sockets = wires.iter().map(|wire| PollFd::new(wire.transport.as_fd(), wire.interest()));
         let mut polled: Vec<_> = sockets.chain(bell.map(|bell| PollFd::new(bell.as_fd(), PollFlags::POLLIN))).collect();
         let timeout = until.map(|until| TimeSpec::from((until - self.now).min(Duration::from_secs(3600))));

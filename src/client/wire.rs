@@ -16,7 +16,8 @@ pub(super) struct Wire {
     arrival: io::Result<usize>,
     /// Whether the keeper should wake for input.
     pub expects_input: bool,
-    /// Until when nobody wakes for input.
+    /// Until when nobody wakes for input. Only a poll ends that, so the keeper, which wakes for new input
+    /// alone, is never left with input that nobody has looked for.
     pub unread_until: Option<Time>,
     /// What the keeper is set to wake for.
     pub watched: Option<EpollFlags>,

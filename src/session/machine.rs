@@ -14,6 +14,9 @@ use bytes::BytesMut;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+/// What [`Code::AUTHREQUIRED`] means to a program.
+pub const SASL_REQUIRED: &str = "the server requires SASL; set sasl_user and sasl_password";
+
 /// What is fixed for the life of a [`Machine`].
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -48,6 +51,8 @@ pub struct Machine {
     pub(super) alarm: Option<Time>,
     /// Paths written since the driver last asked; kept only while it has a use for them.
     pub(super) written: Option<Vec<Path>>,
+    /// A batch that trusted a program's word on the size of its nodes has gone unanswered.
+    pub(super) doubts_max_value: bool,
     events: Vec<Event>,
     pub(super) requests: u64,
     /// When a request was last sent with no other on its way.
@@ -71,6 +76,7 @@ impl Machine {
             retry_at: None,
             alarm: None,
             written: None,
+            doubts_max_value: false,
             events: Vec::new(),
             requests: 0,
             busy_since: now,
@@ -189,7 +195,7 @@ impl Machine {
         match code {
             Code::SESSIONEXPIRED => self.expire("the server says so"),
             Code::SESSIONMOVED => self.disconnect("the session has moved to another server"),
-            Code::AUTHREQUIRED => self.refuse("the server requires SASL; set sasl_user and sasl_password"),
+            Code::AUTHREQUIRED => self.refuse(SASL_REQUIRED),
             _ => return (pending.then)(self, answer.map_err(Failure::Refused)),
         }
         (pending.then)(self, Err(Failure::Unsent));

@@ -37,7 +37,7 @@ mod write_effects;
 pub use event::{Event, News, State};
 pub use handle::{Handle, Terms};
 pub use ledger::Role;
-pub use machine::{Machine, Settings};
+pub use machine::{Machine, SASL_REQUIRED, Settings};
 pub use own_node::OwnNode;
 pub use owner::{Owner, OwnerId, Token};
 pub use pipeline::{Failure, Outcome};

@@ -41,8 +41,12 @@ impl Handle {
             }
             other => unexpected(other),
         };
-        // If the connection breaks, the nodes may have been larger than the program said.
-        let size = |is_first| fitting.min(if is_first { hoped } else { hoped.min(sure) });
+        let size = |is_first: bool| {
+            // If the connection broke, the nodes may have been larger than the program said.
+            let doubted = &mut self.session.lock().doubts_max_value;
+            *doubted |= !is_first && hoped > sure;
+            fitting.min(if *doubted { hoped.min(sure) } else { hoped })
+        };
         self.pipeline(&steps, size, Request::MultiRead, absorb).await?;
         Ok(results)
     }

@@ -26,15 +26,13 @@ final class FloorClient implements WatchingClient
 
     public static function moreVerbs(): string
     {
-        return 'small multi watch';
+        return 'small multi contend watch';
     }
 
     public function step(string $verb, string $path, int $n, array $children): Closure
     {
         $wire = $this->wire;
         $write = static fn (string $value): string => FloorWire::sized($value) . self::ANY_VERSION;
-        $read = static fn (array $paths): string
-            => FloorWire::batch(Opcode::MULTI_READ, Opcode::GET_DATA, $paths, "\0");
         $batches = $verb === 'many' ? array_chunk($children, self::SAFE_BATCH) : [$children];
         $request = match ($verb) {
             'get' => FloorWire::request(Opcode::GET_DATA, $path, "\0"),
@@ -42,7 +40,7 @@ final class FloorClient implements WatchingClient
             'set' => FloorWire::request(Opcode::SET_DATA, $path, $write(str_repeat('v', $n))),
             // The server keeps encoded replies to this kind of listing, and not to the plain one.
             'children' => FloorWire::request(Opcode::GET_CHILDREN2, $path, "\0"),
-            'many', 'small' => implode('', array_map($read, $batches)),
+            'many', 'small' => implode('', array_map(self::multiRead(...), $batches)),
             'multi' => FloorWire::batch(Opcode::MULTI, Opcode::SET_DATA, $children, $write(self::SMALL_VALUE)),
             default => '',
         };
@@ -105,6 +103,12 @@ final class FloorClient implements WatchingClient
     {
         // It sends no pings, so after a long row the session may be gone, and no reply would come.
         $this->wire->send(pack('NNN', 8, 1, Opcode::CLOSE_SESSION));
+    }
+
+    /** @param list<string> $paths */
+    private static function multiRead(array $paths): string
+    {
+        return FloorWire::batch(Opcode::MULTI_READ, Opcode::GET_DATA, $paths, "\0");
     }
 
     /** Looks for the number before ours, which is there unless creates and deletes crossed, and else sorts. */

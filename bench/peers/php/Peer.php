@@ -24,7 +24,7 @@ final class Peer
 
     public function serve(): void
     {
-        echo 'connect get exists set children many lock contend ', $this->class::moreVerbs(), "\n";
+        echo 'connect get exists set children many lock ', $this->class::moreVerbs(), "\n";
         while (($line = fgets(STDIN)) !== false) {
             $words = explode(' ', trim($line));
             $answer = count($words) === 4

@@ -23,7 +23,7 @@ final class ZkRsClient extends ExtensionClient implements WatchingClient
 
     public static function moreVerbs(): string
     {
-        return 'connect-tls small multi cached poll watch';
+        return 'connect-tls small multi cached contend poll watch';
     }
 
     public function step(string $verb, string $path, int $n, array $children): Closure

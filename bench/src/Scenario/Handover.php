@@ -17,9 +17,6 @@ use ZkRs\Tests\Harness\Wait;
 /** Waiters with a session each take turns on one lock. A time is from one's acquire to the next one's. */
 final class Handover implements Scenario
 {
-    /** PECL's waiters poll, and many more than this bring the machine to a halt. */
-    private const MOST_PECL_WAITERS = 16;
-
     /**
      * @param int $turns For each waiter in each round.
      * @param string $verb `contend`, or `poll`.
@@ -36,9 +33,6 @@ final class Handover implements Scenario
     {
         $trials = [];
         foreach ($stage->workers($this->verb, $this->link) as $worker) {
-            if ($worker->contender === Contender::Pecl && $this->waiters > self::MOST_PECL_WAITERS) {
-                continue;
-            }
             $round = fn (): Round => $this->round($stage, $worker);
             if ($worker->contender === Contender::Curator && !$stage->quick) {
                 $round();
