@@ -19,7 +19,10 @@ $zk = new ZooKeeper($host, static function (int $type, int $state, string $path)
         $restored->push($type);
     }
 }, 30_000);
-$zk->get($root);
+// In a process's first tenth of a second, the scheduler tends to keep it on the server's core, where calls are quicker.
+for ($call = 0; $call < 1_500; $call++) {
+    $zk->get($root);
+}
 
 $watch = static function () use ($zk, $paths): int {
     $callback = static fn (): bool => true;

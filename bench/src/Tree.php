@@ -65,10 +65,10 @@ final class Tree
         return $paths;
     }
 
-    /** Keeps the server at work for a few milliseconds. */
-    public function keepBusy(): void
+    /** Single calls, which leave the server in the same state whatever a contender did before. */
+    public function keepBusy(int $calls): void
     {
-        for ($call = 0; $call < 20; $call++) {
+        for (; $calls > 0; $calls--) {
             $this->observer->exists('/');
         }
     }

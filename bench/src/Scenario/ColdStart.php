@@ -26,7 +26,7 @@ final class ColdStart implements Scenario
             static function () use ($stage, $contender): Round {
                 $worker = $stage->newWorker($contender);
                 // Or a runtime that is slow to start would find the server asleep, and be charged for waking it.
-                $stage->tree()->keepBusy();
+                $stage->tree()->keepBusy(20);
                 $round = $worker->time('connect', 1, $stage->address(), 0);
                 $worker->stop();
                 return $round;

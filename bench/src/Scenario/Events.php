@@ -31,14 +31,14 @@ final class Events implements Scenario
         foreach ($stage->workers('watch') as $worker) {
             // zk_rs's watches last, so it would be kept busy by changes that were meant for the others.
             $path = $stage->tree()->parent($this->nodes, "watched-{$worker->contender->name}");
-            $round = fn (): Round => $this->round($worker, $writer, $path);
+            $round = fn (): Round => $this->round($stage->tree(), $worker, $writer, $path);
             $round();
             $trials[] = new Trial($worker->contender, $round);
         }
         return $trials;
     }
 
-    private function round(Worker $worker, FloorWire $writer, string $path): Round
+    private function round(Tree $tree, Worker $worker, FloorWire $writer, string $path): Round
     {
         $value = FloorWire::sized(Client::SMALL_VALUE) . pack('N', -1);
         $change = FloorWire::batch(Opcode::MULTI, Opcode::SET_DATA, Tree::children($path, $this->nodes), $value);
@@ -54,7 +54,10 @@ final class Events implements Scenario
         };
         $times = [];
         for ($done = 0; $done < $this->changes; $done++) {
-            [$sent, $end] = [$arm(), $fire()];
+            $arm();
+            // A server that has just had a flood of requests is slower for a while, and only some arm in a flood.
+            $tree->keepBusy(intdiv($this->nodes, 2));
+            [$sent, $end] = [(int) hrtime(true), $fire()];
             if ($this->untilArmed) {
                 $end = $arm();
                 // A worker takes no other order while it is armed.
