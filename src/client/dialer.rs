@@ -44,7 +44,6 @@ struct Attempt {
     hello: BytesMut,
     /// How much of the machine's early output has followed the hello.
     early: usize,
-
     began: Time,
 }
 

@@ -144,6 +144,12 @@ impl Reply {
         }
     }
 
+    /// For a write that succeeded, alone or as a transaction: the result of one step.
+    pub fn of_step(&self, index: usize) -> &Self {
+        let Self::Steps(steps) = self else { return self };
+        steps.get(index).and_then(|step| step.as_ref().ok()).unwrap_or(&Self::Done)
+    }
+
     /// For a transaction that failed: the step to blame, and its code.
     pub fn failed_step(&self) -> Option<(usize, Code)> {
         let Self::Steps(steps) = self else { return None };

@@ -157,14 +157,7 @@ impl Handle {
             return Err(self.blame(steps, index, code));
         }
         let mut results = Written::blanks(steps, nodes);
-        match &reply {
-            Reply::Steps(replies) => {
-                for (written, reply) in results.iter_mut().zip(replies) {
-                    reply.iter().for_each(|reply| written.fill(reply));
-                }
-            }
-            single => results.iter_mut().for_each(|written| written.fill(single)),
-        }
+        results.iter_mut().enumerate().for_each(|(index, written)| written.fill(reply.of_step(index)));
         self.accept(steps, results).await
     }
 
@@ -178,7 +171,9 @@ impl Handle {
                 let cause = "the write happened, but the reply with the number of its sequential node was lost";
                 return Err(Self::outcome_unknown().at(self.shown(&step.path)).because(cause).into());
             }
-            written.path = found.unwrap_or_else(|| step.path.clone());
+            if let Some(path) = found {
+                written.path = path;
+            }
         }
         self.accept(steps, results).await
     }

@@ -131,12 +131,8 @@ impl Machine {
             Err(failure) => Some((0, *failure)),
         };
         let Some((index, mut failure)) = failure else {
-            for (index, effect) in effects {
-                match &outcome {
-                    Ok(Reply::Steps(replies)) => self.apply(effect, replies[index].as_ref().unwrap_or(&Reply::Done)),
-                    Ok(reply) => self.apply(effect, reply),
-                    Err(_) => {}
-                }
+            if let Ok(reply) = &outcome {
+                effects.into_iter().for_each(|(index, effect)| self.apply(effect, reply.of_step(index)));
             }
             return outcome;
         };

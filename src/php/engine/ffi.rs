@@ -46,7 +46,6 @@ unsafe extern "C" {
         line: u32,
     ) -> *mut c_void;
     pub fn add_assoc_zval_ex(array: *mut zval, key: *const c_char, length: usize, value: *mut zval);
-
     pub fn array_set_zval_key(array: *mut HashTable, key: *mut zval, value: *mut zval) -> c_int;
 
     pub fn zend_register_internal_module(module: *mut zend_module_entry) -> *mut zend_module_entry;

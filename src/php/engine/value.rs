@@ -27,13 +27,13 @@ macro_rules! scalars {
 }
 
 scalars! {
-() => |zval, _value| zval.set_null();
-bool => |zval, value| zval.set_bool(*value);
-i32 => |zval, value| zval.set_long(*value);
-i64 => |zval, value| zval.set_long(*value);
-u64 => |zval, value| zval.set_long(*value as i64);
-usize => |zval, value| zval.set_long(*value as i64);
-f64 => |zval, value| zval.set_double(*value);
+    () => |zval, _value| zval.set_null();
+    bool => |zval, value| zval.set_bool(*value);
+    i32 => |zval, value| zval.set_long(*value);
+    i64 => |zval, value| zval.set_long(*value);
+    u64 => |zval, value| zval.set_long(*value as i64);
+    usize => |zval, value| zval.set_long(*value as i64);
+    f64 => |zval, value| zval.set_double(*value);
 }
 
 impl ToPhp for str {
@@ -135,7 +135,7 @@ pub fn items(array: &Zval) -> impl Iterator<Item = (Zval, &Zval)> {
     std::iter::from_fn(move || entries.as_mut()?.next_zval()).map(|(key, value)| (key, value.dereference()))
 }
 
-/// The same without the keys.
+/// The same without the keys, which the binding's own `values` would make only to drop them.
 pub fn values(array: &Zval) -> impl Iterator<Item = &Zval> {
     let (table, mut position) = (array.dereference().array(), 0);
     std::iter::from_fn(move || {
