@@ -19,7 +19,7 @@ $zk = new ZooKeeper($host, static function (int $type, int $state, string $path)
         $restored->push($type);
     }
 }, 30_000);
-// In a process's first tenth of a second, the scheduler tends to keep it on the server's core, where calls are quicker.
+// A new process's calls are quicker for its first tenth of a second, which would flatter the smaller size.
 for ($call = 0; $call < 1_500; $call++) {
     $zk->get($root);
 }
