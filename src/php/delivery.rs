@@ -1,19 +1,12 @@
 //! Running callbacks: on the PHP thread, in order, never nested.
 
-use super::convert::members;
-use super::engine::{Abort, PhpResult, protect, vm};
-use super::zookeeper::ZooKeeper;
-use super::{event_stream, logging, signals};
+use super::engine::{Abort, PhpResult, vm};
+use super::{event_stream, logging, signals, zookeeper};
 use crate::client::{self, inbox};
-use crate::proto::EventType;
-use crate::session::{Event, News, State, Token};
+use crate::session::Token;
 use std::cell::Cell;
 use std::thread::LocalKey;
 use std::time::Duration;
-
-pub const SESSION_EVENT: i32 = -1;
-pub const EPHEMERAL_RESTORED_EVENT: i32 = 101;
-pub const EPHEMERAL_LOST_EVENT: i32 = 102;
 
 /// While events keep coming, callbacks and the program's main flow take turns, or it would never
 /// get another step: the engine runs the interrupt function again at once if that is asked for.
@@ -142,25 +135,8 @@ pub fn dispatch() -> PhpResult<usize> {
 
 /// Returns whether a callback ran. An event whose object or watch has ended runs none.
 fn deliver_next() -> PhpResult<bool> {
-    let Some(Event { token, news }) = inbox::take() else { return Ok(false) };
+    let Some(event) = inbox::take() else { return Ok(false) };
     // Up to and including the destructors that the last references may set off.
-    let (_running, _one_fiber) = (Scoped::new(&RUNNING, Some(token)), vm::FiberBlock::new());
-    let Some(zk) = ZooKeeper::find(token.owner) else { return Ok(false) };
-    let (Ok(handle), Some(callback)) = (zk.handle(), zk.callback(token)) else { return Ok(false) };
-    let connected = State::Connected as i32;
-    let result = match &news {
-        News::Node(event, path) => callback.call(&[&(*event as i32), &connected, &handle.shown(path)]),
-        News::State(state) => callback.call(&[&SESSION_EVENT, &(*state as i32), &""]),
-        News::Restored(path) => callback.call(&[&EPHEMERAL_RESTORED_EVENT, &connected, &handle.shown(path)]),
-        News::Lost(path) => callback.call(&[&EPHEMERAL_LOST_EVENT, &(zk.state()? as i32), &handle.shown(path)]),
-        News::Verdict(code) => callback.call(&[&code.0]),
-        News::Leadership(leads) => callback.call(&[leads]),
-        News::Members(all) => callback.call(&[&protect(|| members(all))?]),
-    };
-    match news {
-        News::Verdict(_) => zk.forget_callback(token),
-        News::Node(EventType::Deleted, _) => zk.forget_watch_if_ended(token),
-        _ => {}
-    }
-    result.map(|_| true)
+    let (_running, _one_fiber) = (Scoped::new(&RUNNING, Some(event.token)), vm::FiberBlock::new());
+    zookeeper::deliver(event)
 }

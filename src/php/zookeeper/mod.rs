@@ -2,13 +2,16 @@
 
 mod config;
 mod connection;
+mod events;
 mod object;
 mod reads;
 mod roster;
 mod transaction;
+mod watches;
 mod writes;
 
 pub use connection::session_timeout;
+pub use events::deliver;
 pub use object::ZooKeeper;
 pub use roster::{begin_request, end_request, open_client, wind_down_request};
 pub use transaction::Transaction;
@@ -18,6 +21,7 @@ use super::{convert, delivery, event_stream, waiting};
 use crate::client;
 use crate::proto::{Code, EventType, perm};
 use crate::session::State;
+use events::{EPHEMERAL_LOST_EVENT, EPHEMERAL_RESTORED_EVENT, SESSION_EVENT};
 
 pub static CLASS: ClassId = ClassId::new();
 
@@ -43,10 +47,10 @@ const CONSTANTS: &[(&str, i32)] = &[
     ("DELETED_EVENT", EventType::Deleted as i32),
     ("CHANGED_EVENT", EventType::Changed as i32),
     ("CHILD_EVENT", EventType::Child as i32),
-    ("SESSION_EVENT", delivery::SESSION_EVENT),
+    ("SESSION_EVENT", SESSION_EVENT),
     ("NOTWATCHING_EVENT", -2),
-    ("EPHEMERAL_RESTORED_EVENT", delivery::EPHEMERAL_RESTORED_EVENT),
-    ("EPHEMERAL_LOST_EVENT", delivery::EPHEMERAL_LOST_EVENT),
+    ("EPHEMERAL_RESTORED_EVENT", EPHEMERAL_RESTORED_EVENT),
+    ("EPHEMERAL_LOST_EVENT", EPHEMERAL_LOST_EVENT),
     ("LOG_LEVEL_ERROR", 1),
     ("LOG_LEVEL_WARN", 2),
     ("LOG_LEVEL_INFO", 3),

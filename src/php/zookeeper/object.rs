@@ -4,7 +4,7 @@ use super::roster;
 use crate::client::{self, Client, Config};
 use crate::php::callbacks::{Callbacks, Subject};
 use crate::php::delivery;
-use crate::php::engine::{Array, Callable, Instance, Native, PhpResult, Zval};
+use crate::php::engine::{Array, Callable, Instance, Native, Zval};
 use crate::proto::{Code, Credential, Error, Path, Result};
 use crate::session::{Handle, Owner, State, Token};
 use std::cell::{Cell, RefCell};
@@ -13,11 +13,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub struct ZooKeeper {
-    owner: Arc<Owner>,
-    client: RefCell<Option<Client>>,
+    pub(super) owner: Arc<Owner>,
+    pub(super) client: RefCell<Option<Client>>,
     /// The client's, shared with each call since a callback can close the object under it.
     handle: RefCell<Option<Rc<Handle>>>,
-    callbacks: RefCell<Callbacks>,
+    pub(super) callbacks: RefCell<Callbacks>,
     /// Rises when all that the object had is gone: at a close, and in a forked child.
     life: Cell<u64>,
     fork_generation: Cell<u64>,
@@ -197,47 +197,5 @@ impl ZooKeeper {
 
     pub fn forget_callback(&self, token: Token) {
         let _removed = self.callbacks.borrow_mut().remove(token);
-    }
-
-    /// The token for a watch: that of the one which it replaces, or a new one.
-    pub fn watch_token(&self, subject: &Subject, callback: &Callable) -> PhpResult<Token> {
-        let earlier = self.callbacks.borrow().watching(subject);
-        if let Some((token, _)) = earlier.iter().find(|(token, _)| delivery::running() == Some(*token)) {
-            return Ok(*token);
-        }
-        for (token, other) in &earlier {
-            if other.is_same(callback)? {
-                return Ok(*token);
-            }
-        }
-        Ok(self.owner.new_token())
-    }
-
-    /// The watch `token` is on the current session now, so one on an earlier session would be its double.
-    pub fn unwatch_elsewhere(&self, token: Token) {
-        self.client.borrow().iter().for_each(|client| client.unsubscribe_elsewhere(token));
-    }
-
-    /// Ends the watches on `subject`: all, or those with the same callback.
-    pub fn unwatch(&self, subject: &Subject, callback: Option<&Callable>) -> PhpResult<()> {
-        let (handle, watches) = (self.handle()?, self.callbacks.borrow().watching(subject));
-        for (token, other) in watches {
-            if callback.map_or(Ok(true), |callback| other.is_same(callback))? {
-                client::with_sessions(|| handle.session.lock().unsubscribe(token));
-                self.unwatch_elsewhere(token);
-                self.forget_callback(token);
-            }
-        }
-        Ok(())
-    }
-
-    /// A watch on a place in a queue ends with the node.
-    pub fn forget_watch_if_ended(&self, token: Token) {
-        let is_there = |handle: &Handle| handle.session.lock().is_subscribed(token);
-        if self.callbacks.borrow().is_watch(token)
-            && !self.client.borrow().iter().flat_map(Client::handles).any(is_there)
-        {
-            self.forget_callback(token);
-        }
     }
 }

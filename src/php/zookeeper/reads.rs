@@ -1,11 +1,12 @@
 //! `ZooKeeper`'s methods that read and watch.
 
 use super::ZooKeeper;
+use super::watches::watching;
 use crate::client::block_on;
 use crate::php::convert::OrFalse;
 use crate::php::engine::{Array, Binary, Call, Callable, PhpResult, ToPhp, Zval, list, protect, values};
-use crate::proto::{Code, Error, Names, Node, Path, Request, Result, Stat, WatchKind};
-use crate::session::{Handle, Subscription};
+use crate::proto::{Code, Error, Names, Node, Path, Request, Stat, WatchKind};
+use crate::session::Handle;
 use bytes::Bytes;
 use std::rc::Rc;
 
@@ -15,23 +16,6 @@ pub fn target(call: &Call) -> PhpResult<(Rc<Handle>, Path)> {
     let handle = call.this::<ZooKeeper>()?.begin_call()?;
     let path = handle.resolve(path)?;
     Ok((handle, path))
-}
-
-/// Runs a read that leaves a watch if there is a callback. A read that fails leaves none.
-fn watching<T>(
-    zk: &ZooKeeper,
-    path: &Path,
-    kind: WatchKind,
-    callback: Option<Callable>,
-    read: impl AsyncFnOnce(Option<Subscription>) -> Result<T>,
-) -> PhpResult<T> {
-    let Some(callback) = callback else { return Ok(block_on(read(None))?) };
-    let subject = (path.clone(), kind);
-    let token = zk.watch_token(&subject, &callback)?;
-    let result = block_on(read(Some(Subscription::callback(token))))?;
-    zk.unwatch_elsewhere(token);
-    zk.store_callback(token, callback, Some(subject));
-    Ok(result)
 }
 
 /// A node that must be there.
