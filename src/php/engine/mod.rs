@@ -7,6 +7,7 @@
 mod call;
 mod callable;
 mod class;
+mod comparison;
 mod ffi;
 pub mod hooks;
 pub mod ini;
