@@ -1,6 +1,6 @@
 //! Events on their way to the program's thread.
 
-use crate::session::{Event, OwnerId};
+use crate::session::{Event, News, OwnerId};
 use foldhash::HashSet;
 use parking_lot::Mutex;
 use std::collections::VecDeque;
@@ -16,11 +16,13 @@ const MERGE_FROM: usize = 16;
 struct Inbox {
     events: VecDeque<Event>,
     merge_at: usize,
+    /// How many of the events are [urgent](is_urgent).
+    urgent: usize,
     /// A pair of sockets; the first is readable while events wait.
     flag: Option<(UnixStream, UnixStream)>,
 }
 
-const EMPTY: Inbox = Inbox { events: VecDeque::new(), merge_at: MERGE_FROM, flag: None };
+const EMPTY: Inbox = Inbox { events: VecDeque::new(), merge_at: MERGE_FROM, urgent: 0, flag: None };
 static INBOX: Mutex<Inbox> = Mutex::new(EMPTY);
 static WAITING: AtomicUsize = AtomicUsize::new(0);
 static QUIET: AtomicBool = AtomicBool::new(false);
@@ -36,11 +38,22 @@ pub fn waiting() -> usize {
     WAITING.load(SeqCst)
 }
 
+/// Whether it tells of the session or of what the program holds. Such events come in no floods.
+fn is_urgent(event: &&Event) -> bool {
+    !matches!(event.news, News::Node(..) | News::Members(_))
+}
+
+/// Whether an event waits that tells of the session or of what the program holds.
+pub fn has_urgent() -> bool {
+    INBOX.lock().urgent > 0
+}
+
 pub(super) fn post(events: Vec<Event>) {
     if events.is_empty() {
         return;
     }
     let mut inbox = INBOX.lock();
+    inbox.urgent += events.iter().filter(is_urgent).count();
     inbox.events.extend(events);
     if inbox.events.len() >= inbox.merge_at {
         inbox.merge_repeats();
@@ -67,6 +80,7 @@ pub fn quietly<T>(work: impl FnOnce() -> T) -> T {
 pub fn take() -> Option<Event> {
     let mut inbox = INBOX.lock();
     let event = inbox.events.pop_front();
+    inbox.urgent -= event.iter().filter(is_urgent).count();
     inbox.note_removal();
     event
 }
@@ -75,7 +89,7 @@ pub fn take() -> Option<Event> {
 pub(super) fn forget(owner: OwnerId) {
     if waiting() > 0 {
         let mut inbox = INBOX.lock();
-        inbox.events.retain(|event| event.token.owner != owner);
+        inbox.retain(|event| event.token.owner != owner);
         inbox.note_removal();
     }
 }
@@ -101,6 +115,11 @@ pub fn reset() {
 }
 
 impl Inbox {
+    fn retain(&mut self, keep: impl FnMut(&Event) -> bool) {
+        self.events.retain(keep);
+        self.urgent = self.events.iter().filter(is_urgent).count();
+    }
+
     fn note_removal(&mut self) {
         WAITING.store(self.events.len(), SeqCst);
         self.merge_at = self.merge_at.min(MERGE_FROM.max(self.events.len() * 2));
@@ -123,7 +142,7 @@ impl Inbox {
     fn merge_repeats(&mut self) {
         let mut later = HashSet::default();
         let mut keep: Vec<_> = self.events.iter().rev().map(|event| later.insert(event)).collect();
-        self.events.retain(|_| keep.pop().unwrap_or(true));
+        self.retain(|_| keep.pop().unwrap_or(true));
         self.merge_at = MERGE_FROM.max(self.events.len() * 2);
     }
 }

@@ -3,15 +3,19 @@
 use super::engine::{Abort, PhpResult, vm};
 use super::{event_stream, logging, signals, zookeeper};
 use crate::client::{self, inbox};
-use crate::session::Token;
+use crate::session::{Time, Token};
 use std::cell::Cell;
 use std::thread::LocalKey;
 use std::time::Duration;
 
-/// While events keep coming, callbacks and the program's main flow take turns, or it would never
-/// get another step: the engine runs the interrupt function again at once if that is asked for.
-const LONGEST_TURN: Duration = Duration::from_millis(10);
+/// Callbacks that interrupt the program's main flow owe it as much time as they take. They may be in
+/// its debt for this long, so that only a flood or a slow callback ever makes an event wait.
+const LARGEST_DEBT: Duration = Duration::from_millis(50);
+/// The main flow's shortest turn. Without a pause it would never get another step: the engine runs
+/// the interrupt function again at once if that is asked for.
 const PROGRAMS_TURN: Duration = Duration::from_millis(2);
+/// And its longest, or one callback that ran for an hour would keep the next waiting for an hour.
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 
 thread_local! {
     /// The callback that is running.
@@ -20,6 +24,8 @@ thread_local! {
     static IN_HANDLERS: Cell<bool> = const { Cell::new(false) };
     /// Whether the interrupt function is to run signal handlers alone.
     static HANDLERS_ONLY: Cell<bool> = const { Cell::new(false) };
+    /// When the main flow will have had the time that callbacks owe it.
+    static REPAID_AT: Cell<Time> = const { Cell::new(Time(Duration::ZERO)) };
 }
 
 /// Sets a variable until this is dropped.
@@ -53,6 +59,7 @@ pub fn reset() {
     RUNNING.set(None);
     IN_HANDLERS.set(false);
     HANDLERS_ONLY.set(false);
+    REPAID_AT.take();
 }
 
 /// The callback that is running.
@@ -81,17 +88,19 @@ fn interrupt() -> PhpResult<()> {
         return Ok(());
     }
     // An exception cannot be caught before this returns, so the events behind it are delivered now too.
-    let until = client::now() + LONGEST_TURN;
+    let mut now = client::now();
     while inbox::waiting() > 0 && !vm::is_exiting() {
-        if client::now() > until || vm::is_fragile() {
-            client::remind_in(PROGRAMS_TURN);
+        // A program must not work on in ignorance of a loss, whatever its share of the time.
+        let pause = REPAID_AT.get() - (now + LARGEST_DEBT);
+        if (!pause.is_zero() && !inbox::has_urgent()) || vm::is_fragile() {
+            client::remind_in(if vm::is_fragile() { PROGRAMS_TURN } else { pause.max(PROGRAMS_TURN) });
             break;
         }
-        for _ in 0..inbox::waiting() {
-            if let Err(fatal @ Abort::Bailout) = vm::despite_exception(|| deliver_next().map(drop)) {
-                return Err(fatal);
-            }
+        if let Err(fatal @ Abort::Bailout) = vm::despite_exception(|| deliver_next().map(drop)) {
+            return Err(fatal);
         }
+        let began = std::mem::replace(&mut now, client::now());
+        REPAID_AT.set((REPAID_AT.get().max(began) + (now - began) * 2).min(now + LONGEST_PAUSE));
     }
     Ok(())
 }
