@@ -1,12 +1,12 @@
 //! Group membership: a node per member, which comes back after an expiry and goes with its owner.
 
-use super::mirror::{Mirror, Tree, Viewer};
+use super::member_list::MemberList;
+use super::mirror::Mirror;
 use crate::proto::{CreateMode, Path, Result};
-use crate::session::{Handle, Machine, Manner, News, Role, Step, Token};
-use std::sync::Arc;
+use crate::session::{Handle, Manner, Role, Step, Token};
 
 /// An id and its data.
-type Member = (String, Vec<u8>);
+pub(super) type Member = (String, Vec<u8>);
 
 /// The group at a path. Its state is all in the session's ledger.
 pub struct Group(pub Path);
@@ -63,22 +63,8 @@ impl Group {
             .collect())
     }
 
-    /// After each change, gives the members to the callback `token`.
+    /// After changes, gives the members to the callback `token`.
     pub async fn listen(&self, handle: &Handle, token: Token) -> Result<()> {
-        Mirror::start_and_load(handle, token, &self.0, Roll { token, last: None }).await
-    }
-}
-
-struct Roll {
-    token: Token,
-    last: Option<Arc<[Member]>>,
-}
-
-impl Viewer for Roll {
-    fn settled(&mut self, machine: &mut Machine, tree: &Tree) {
-        let members: Arc<[_]> = tree.top_level().map(|(id, data)| (id.to_owned(), data.to_vec())).collect();
-        if self.last.replace(members.clone()).is_some_and(|last| last != members) {
-            machine.emit(self.token, News::Members(members));
-        }
+        Mirror::start_and_load(handle, token, &self.0, MemberList::new(token)).await
     }
 }

@@ -12,6 +12,7 @@ mod group;
 mod holdings;
 mod lock;
 mod lock_queue;
+mod member_list;
 mod mirror;
 mod names;
 mod queue;

@@ -1,6 +1,6 @@
 //! What a session tells the program.
 
-use super::Token;
+use super::{Latest, Token};
 use crate::proto::{Code, EventType, Path};
 use std::sync::Arc;
 
@@ -43,6 +43,6 @@ pub enum News {
     Verdict(Code),
     /// A participant of an election became the leader, or stopped being it.
     Leadership(bool),
-    /// A group has these members now, as id and data.
-    Members(Arc<[(String, Vec<u8>)]>),
+    /// A group's members, as id and data, may have changed.
+    Members(Latest<Arc<[(String, Vec<u8>)]>>),
 }

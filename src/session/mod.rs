@@ -9,6 +9,7 @@ mod census;
 mod chores;
 mod event;
 mod handle;
+mod latest;
 mod lease;
 mod ledger;
 mod link;
@@ -36,6 +37,7 @@ mod write_effects;
 
 pub use event::{Event, News, State};
 pub use handle::{Handle, Terms};
+pub use latest::{Latest, WeakLatest};
 pub use ledger::Role;
 pub use machine::{Machine, SASL_REQUIRED, Settings};
 pub use own_node::OwnNode;

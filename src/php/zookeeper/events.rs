@@ -22,7 +22,10 @@ pub fn deliver(Event { token, news }: Event) -> PhpResult<bool> {
         News::Lost(path) => callback.call(&[&EPHEMERAL_LOST_EVENT, &(zk.state()? as i32), &handle.shown(path)]),
         News::Verdict(code) => callback.call(&[&code.0]),
         News::Leadership(leads) => callback.call(&[leads]),
-        News::Members(all) => callback.call(&[&protect(|| members(all))?]),
+        News::Members(latest) => match latest.fetch() {
+            Some(all) => callback.call(&[&protect(|| members(&all))?]),
+            None => return Ok(false),
+        },
     };
     match news {
         News::Verdict(_) => zk.forget_callback(token),

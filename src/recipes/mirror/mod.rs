@@ -32,11 +32,11 @@ pub(super) trait Viewer: Send + 'static {
     /// A node has changed.
     fn changed(&mut self, _: &mut Machine, _: EventType, _: &Path) {}
 
-    /// Nothing is left to read.
-    fn settled(&mut self, _: &mut Machine, _: &Tree) {}
+    /// The whole tree has been read, and has perhaps changed since the last call.
+    fn caught_up(&mut self, _: &mut Machine, _: &Arc<Mirror>, _: &Tree) {}
 }
 
-type Report = Box<dyn FnMut(&mut Machine, &mut Tree, bool) + Send>;
+type Report = Box<dyn FnMut(&mut Machine, &Arc<Mirror>, &mut Tree, bool) + Send>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Feed {
@@ -81,10 +81,10 @@ pub(super) struct Mirror {
 impl Mirror {
     /// Starts mirroring `root`, until `subscription` is ended.
     pub fn start<V: Viewer>(handle: &Handle, subscription: Token, root: &Path, mut viewer: V) -> Arc<Self> {
-        let report: Report = Box::new(move |machine, tree, settled| {
+        let report: Report = Box::new(move |machine, mirror, tree, is_caught_up| {
             tree.take_changes().iter().for_each(|(event, path)| viewer.changed(machine, *event, path));
-            if settled {
-                viewer.settled(machine, tree);
+            if is_caught_up {
+                viewer.caught_up(machine, mirror, tree);
             }
         });
         let tree = Tree::new(root.clone(), V::KEEPS_DATA);
@@ -118,6 +118,11 @@ impl Mirror {
     pub fn is_fresh(&self) -> bool {
         let inner = self.inner.lock();
         inner.feed == Feed::On && !inner.is_walking()
+    }
+
+    /// Looks at the tree as it is known now.
+    pub fn view<T>(&self, look: impl FnOnce(&Tree) -> T) -> T {
+        look(&self.inner.lock().tree)
     }
 
     /// The answer, if it is known and no change to it has been heard of.
@@ -191,8 +196,9 @@ impl Mirror {
             machine
                 .send(&Request::MultiRead(&requests), move |machine, outcome| mirror.absorb(machine, batch, outcome));
         }
-        inner.tree.is_loaded |= feeding && !inner.is_walking();
-        (inner.report)(machine, &mut inner.tree, feeding && inner.in_flight == 0);
+        let is_caught_up = feeding && !inner.is_walking();
+        inner.tree.is_loaded |= is_caught_up;
+        (inner.report)(machine, self, &mut inner.tree, is_caught_up);
         drop(guard);
         budget::enforce(self);
     }

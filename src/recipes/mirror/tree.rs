@@ -94,6 +94,7 @@ pub(in crate::recipes) struct Tree {
     walk: VecDeque<Job>,
     urgent: VecDeque<Job>,
     changes: Vec<(EventType, Path)>,
+    revision: u64,
 }
 
 impl Tree {
@@ -108,6 +109,7 @@ impl Tree {
             walk: VecDeque::new(),
             urgent: VecDeque::new(),
             changes: Vec::new(),
+            revision: 0,
         }
     }
 
@@ -120,6 +122,11 @@ impl Tree {
         })
     }
 
+    /// Rises whenever a node's data comes, changes or goes.
+    pub fn revision(&self) -> u64 {
+        self.revision
+    }
+
     pub(super) fn take_changes(&mut self) -> Vec<(EventType, Path)> {
         std::mem::take(&mut self.changes)
     }
@@ -128,7 +135,10 @@ impl Tree {
     fn edit<T>(&mut self, path: &str, change: impl FnOnce(&mut Entry) -> T) -> Option<T> {
         let entry = self.entries.get_mut(path)?;
         self.size -= entry.size(path);
+        let data = entry.data.clone();
         let result = change(entry);
+        let address = |data: &Option<Option<Arc<[u8]>>>| data.as_ref().map(|data| data.as_ref().map(Arc::as_ptr));
+        self.revision += u64::from(address(&data) != address(&entry.data) && data != entry.data);
         self.size += entry.size(path);
         Some(result)
     }
@@ -156,6 +166,7 @@ impl Tree {
     /// The node is not there. Only where no parent's listing says so does an entry remember that.
     fn bury(&mut self, path: &Path) {
         self.relate(path, false);
+        self.revision += 1;
         let parent = Path::split(path).and_then(|(parent, _)| self.entries.get(parent));
         if parent.is_some_and(|parent| parent.children.is_some()) || (*path != self.root && !self.is_partial) {
             self.size -= self.entries.remove(path).map_or(0, |entry| entry.size(path));
