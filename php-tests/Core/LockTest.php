@@ -13,6 +13,7 @@ use ZkRs\Tests\Harness\TestCase;
 use ZkRs\Tests\Harness\Wait;
 use ZooKeeper;
 use ZooKeeper\Lock;
+use ZookeeperException;
 use ZookeeperLockTimeoutException;
 
 /** The lock on a healthy connection. */
@@ -131,7 +132,7 @@ final class LockTest extends TestCase
         self::assertSame([], $this->rootChildren());
     }
 
-    public function testLockIsReentrantPerObject(): void
+    public function testHolderMayEnterAgain(): void
     {
         $lock = new Lock($this->connect(), $this->root);
         $lock->acquire();
@@ -163,6 +164,40 @@ final class LockTest extends TestCase
 
         self::assertSame([false, ZooKeeper::INVALIDSTATE], [$child->receive(), $child->receive()]);
         self::assertCount(1, $this->rootChildren());
+    }
+
+    public function testOwnLockIsRecognisedUnderAnotherAddressOfItsEnsemble(): void
+    {
+        (new Lock($this->connect(), $this->root))->acquire();
+        $lock = new Lock($this->connect($this->proxy()->address), $this->root);
+
+        $error = self::thrown(ZookeeperException::class, $lock->acquire(...));
+
+        self::assertSame(ZooKeeper::INVALIDSTATE, $error->getCode());
+    }
+
+    /**
+     * @testWith ["Lock($zk, $root)", "acquire", "release"]
+     *           ["Semaphore($zk, $root, 1)", "acquire", "release"]
+     *           ["Election($zk, $root)", "awaitLeadership", "leave"]
+     */
+    public function testSamePathOnAnotherEnsembleIsAnotherLock(string $recipe, string $take, string $letGo): void
+    {
+        $first = $this->server->address;
+        $this->useOwnServer();
+        $make = "\$make = fn (ZooKeeper \$zk) => new ZooKeeper\\$recipe;";
+        $rival = $this->php("$make (\$it = \$make(new ZooKeeper(\$host)))->$take(); say(1); hear(); \$it->$letGo();");
+        $rival->receive();
+        $waiter = $this->php(
+            "$make \$make(new ZooKeeper(\$first))->$take(); \$make(new ZooKeeper(\$host))->$take(); say('both');",
+            ['first' => $first],
+        );
+        $this->eventually(fn () => count($this->ephemerals()) > 1, 'the wait');
+        self::assertNull($waiter->pollLine(0.2));
+
+        $rival->finish();
+
+        self::assertSame('both', $waiter->receive());
     }
 
     public static function sessions(): array

@@ -7,6 +7,7 @@ namespace ZkRs\Tests\Recipes;
 use DomainException;
 use ZkRs\Tests\Harness\Opcode;
 use ZooKeeper\Queue;
+use ZookeeperConnectionException;
 
 /** Items go in once, come out in order, and stay until a consumer is done with them. */
 final class QueueTest extends RecipeTestCase
@@ -98,6 +99,67 @@ final class QueueTest extends RecipeTestCase
 
         self::assertSame([], $this->ephemerals());
         self::assertSame(['first', 'second'], self::drain($queue));
+    }
+
+    /**
+     * @testWith ["throws"]
+     *           ["dies"]
+     */
+    public function testItemThatIsGivenBackGoesBeforeTheBacklogOfAnotherConsumer(string $fate): void
+    {
+        $queue = new Queue($this->connect(), $this->path);
+        array_map($queue->put(...), ['1', '2', '3', '4']);
+        $failing = $this->participant(self::QUEUE);
+        self::assertSame('1', $failing->ask(str_replace('hear();', 'hear(); throw new Exception();', self::WORK)));
+        $queue->consume(static fn (string $item) => self::assertSame('2', $item));
+
+        $fate === 'dies' ? $failing->kill() : $failing->process->send();
+        $this->awaitEphemerals(0);
+
+        self::assertSame(['1', '3', '4'], self::drain($queue));
+    }
+
+    /**
+     * @testWith [true]
+     *           [false]
+     */
+    public function testIdleConsumerThatIsBusyInACallbackKeepsNoItemFromTheOthers(bool $isFirstInLine): void
+    {
+        $ahead = $isFirstInLine ? null : $this->participant(self::QUEUE)->beginWaiting(self::WORK);
+        $busy = $this->participant(self::QUEUE . <<<'PHP'
+            ; $own = new ZooKeeper($host, options: ['persistent' => 0]);
+            $own->exists("$root/ring", function () { say(['value' => 'busy']); hear(); })
+            PHP)->beginWaiting(self::WORK);
+        $idle = $this->participant(self::QUEUE)->beginWaiting(self::WORK);
+        $queue = new Queue($this->connect(), $this->path);
+        $this->observer->create("$this->root/ring");
+        self::assertSame('busy', $busy->result());
+        $ahead?->kill();
+
+        $queue->put('first');
+
+        self::assertSame('first', $idle->result());
+        $busy->process->send();
+        $this->eventually($busy->nodes(...), 'the busy one to line up again');
+        $queue->put('second');
+        self::assertSame('second', $busy->result());
+    }
+
+    /**
+     * @testWith [true]
+     *           [false]
+     */
+    public function testPutWhoseReplyIsLostForGoodNamesTheQueue(bool $isNew): void
+    {
+        $proxy = $this->proxy();
+        $queue = new Queue($this->connect($proxy->address, options: ['connect_timeout' => 500]), $this->path);
+        $isNew || $queue->put('first');
+        $proxy->dropReply($isNew ? Opcode::ANY_CREATE : Opcode::MULTI, '/claims', thenRefuse: true);
+
+        $error = self::thrown(ZookeeperConnectionException::class, static fn () => $queue->put('second'));
+
+        self::assertSame($this->path, $error->getPath());
+        self::assertDoesNotMatchRegularExpression('/claims|qn-|receipt/', $error->getMessage());
     }
 
     /**

@@ -8,6 +8,8 @@ use ZkRs\Tests\Harness\Process;
 use ZkRs\Tests\Harness\Wait;
 use ZookeeperConnectionException;
 use ZookeeperInterruptedException;
+use ZookeeperLockTimeoutException;
+use ZookeeperOperationTimeoutException;
 
 /** What holds for every recipe that waits for other processes. */
 final class WaitingTest extends RecipeTestCase
@@ -17,6 +19,11 @@ final class WaitingTest extends RecipeTestCase
      * what the waiter calls when it has had enough. Mutual waiters let each other go.
      */
     private const RECIPES = [
+        'lock' => [
+            'wait' => '(new ZooKeeper\Lock($zk, $path))->tryAcquire($timeout)',
+            'block' => '($lock = new ZooKeeper\Lock($zk, $path))->acquire()',
+            'unblock' => '$lock->release()',
+        ],
         'read lock' => [
             'wait' => '(new ZooKeeper\ReadWriteLock($zk, $path))->readLock()->tryAcquire($timeout)',
             'block' => '($lock = (new ZooKeeper\ReadWriteLock($zk, $path))->writeLock())->acquire()',
@@ -190,6 +197,82 @@ final class WaitingTest extends RecipeTestCase
 
         foreach ($waiters as $name => $waiter) {
             self::assertSame(ZookeeperConnectionException::class, $waiter->thrown(), $name);
+        }
+    }
+
+    /**
+     * The session is a minute long, so a call that waited for the link to count as broken would outlast the test.
+     *
+     * @dataProvider recipesAndMoments
+     */
+    public function testWaitEndsOnASilentLinkAndItsNodeGoesLater(array $recipe, bool $whileQueued): void
+    {
+        $proxy = $this->proxy();
+        $this->participant($recipe['block']);
+        $waiter = $this->participant('$timeout = 1.0', ['host' => $proxy->address, 'timeoutMs' => 60_000]);
+
+        $whileQueued && $waiter->beginWaiting($recipe['wait']);
+        $proxy->blackHole();
+        $whileQueued || $waiter->begin($recipe['wait']);
+
+        self::assertFalse($waiter->result());
+        $proxy->heal();
+        $this->assertWithdrawn($waiter->run($recipe['giveUp'])->run('$zk->sync("/")'));
+        self::assertSame(1, $proxy->connections());
+    }
+
+    public static function recipesAndMoments(): iterable
+    {
+        foreach (self::recipes() as $name => [$recipe]) {
+            yield "$name, from the start" => [$recipe, false];
+            yield "$name, while queued" => [$recipe, true];
+        }
+    }
+
+    /** @dataProvider recipes */
+    public function testShortTimeoutSucceedsOnASlowLinkThatIsNotYetConnected(array $recipe): void
+    {
+        $other = $this->participant($recipe['block']);
+        $recipe['isMutual'] ? $other->beginWaiting($recipe['unblock']) : $other->run($recipe['unblock']);
+        $proxy = $this->proxy();
+        $proxy->delay(0.05);
+
+        $waiter = $this->php(
+            "\$zk = new ZooKeeper(\$host); say({$recipe['wait']});",
+            ['host' => $proxy->address, 'path' => $this->path, 'timeout' => 0.01],
+        );
+
+        self::assertTrue($waiter->receive());
+    }
+
+    public function testWaitWithNoTimeoutThrowsAtTheTimeLimitOfAWebRequest(): void
+    {
+        $waits = ['events' => 'ZooKeeper::wait()'];
+        foreach (self::recipes() as $name => [$recipe]) {
+            $this->participant($recipe['block'], ['path' => "$this->path/$name"]);
+            $waits[$name] = str_replace('tryAcquire', 'acquire', $recipe['wait']);
+        }
+        $this->awaitEphemerals(6);
+        $fpm = $this->fpm(count($waits), ini: ['max_execution_time' => 1]);
+
+        foreach ($waits as $name => $wait) {
+            $requests[$name] = $fpm->begin(<<<PHP
+                [\$zk, \$path, \$timeout] = [new ZooKeeper(\$host), '$this->path/$name', null];
+                try {
+                    say($wait);
+                } catch (ZookeeperException \$error) {
+                    \$zk->sync('/');
+                    say([\$error::class, \$error->getMessage(), \$zk->getEphemerals()]);
+                }
+                PHP);
+        }
+
+        foreach ($requests as $name => $request) {
+            [$class, $message, $nodes] = $request->wait()->json();
+            $isLock = str_contains($waits[$name], 'acquire');
+            $expected = $isLock ? ZookeeperLockTimeoutException::class : ZookeeperOperationTimeoutException::class;
+            self::assertSame([$expected, []], [$class, $nodes], $name);
+            self::assertStringContainsString('max_execution_time of 1 s', $message);
         }
     }
 

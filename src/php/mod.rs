@@ -6,6 +6,7 @@ mod delivery;
 mod engine;
 mod event_stream;
 mod exceptions;
+mod flow;
 mod logging;
 mod module;
 #[cfg(feature = "test-panic")]
@@ -14,5 +15,6 @@ mod recipes;
 mod session_handler;
 mod settings;
 mod signals;
+mod time_limit;
 mod waiting;
 mod zookeeper;

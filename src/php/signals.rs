@@ -3,7 +3,8 @@
 //! pcntl tells nobody which signal came. So after each `pcntl_signal()` a handler of ours is put in
 //! front of the one that it installed. That costs a wait nothing, and misses no signal.
 
-use super::engine::{Call, Callable, PhpResult, hooks, vm};
+use super::engine::{Call, Callable, PhpResult, hooks, switches, vm};
+use super::flow;
 use crate::client;
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::SeqCst};
@@ -104,6 +105,7 @@ pub fn follow_pcntl() {
     if !FOLLOWING.load(SeqCst) {
         FOLLOWING.store(true, SeqCst);
         hooks::follow_function("pcntl_signal", interpose);
+        switches::wrap_signal_dispatch(flow::interrupt);
     }
 }
 

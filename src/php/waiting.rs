@@ -3,7 +3,7 @@
 use super::engine::PhpResult;
 use super::signals::Tally;
 use super::zookeeper::ZooKeeper;
-use super::{delivery, logging};
+use super::{delivery, logging, time_limit};
 use crate::client::{self, inbox};
 use crate::proto::{Code, Error, Result};
 use crate::session::{Handle, Wait};
@@ -12,6 +12,8 @@ use std::time::Duration;
 
 /// An interrupted wait must end within 100 ms. If its node takes longer to go, the keeper sees to it.
 const INTERRUPTION_LIMIT: Duration = Duration::from_millis(50);
+/// How often a wait that is past the time limit looks whether the server is still answering.
+const OVERTIME_STEP: Duration = Duration::from_millis(50);
 
 /// Runs a recipe's call that may have to wait for other processes.
 pub fn recipe<T>(
@@ -31,14 +33,27 @@ pub fn recipe<T>(
         let (mut seen, may_dispatch) = (Tally::at_start()?, delivery::is_possible());
         loop {
             let has_work = || Tally::now() != seen || (may_dispatch && inbox::waiting() > 0);
-            let pause =
-                || Tally::now().others != seen.others || logging::has_lines() || (wait.is_parked() && has_work());
-            if let Some(result) = client::drive(future.as_mut(), None, pause) {
+            // Past the time limit a call still gets what is free, but waits for nobody.
+            let limit = wait.is_endless().then(time_limit::deadline).flatten();
+            let is_overtime = limit.is_some_and(|limit| limit <= client::now());
+            let until = if is_overtime { Some(client::now() + OVERTIME_STEP) } else { limit };
+            let pause = || {
+                Tally::now().others != seen.others
+                    || logging::has_lines()
+                    || (wait.is_parked() && (is_overtime || has_work()))
+            };
+            if let Some(result) = client::drive(future.as_mut(), until, pause) {
                 return Ok(result?);
             }
             logging::flush();
+            if is_overtime
+                && (wait.is_parked() || client::with_sessions(|| wait.is_stalled(&mut handle.session.lock())))
+            {
+                break time_limit::error().at(handle.shown(path)).into();
+            }
             if wait.is_parked() && Tally::now().others == seen.others {
                 seen.children = Tally::now().children;
+                let _absence = wait.gives_way().then(|| client::with_sessions(|| handle.note_absence(&wait)));
                 if let Err(abort) = delivery::run_signal_handlers().and_then(|()| delivery::dispatch()) {
                     break abort;
                 }
@@ -65,7 +80,11 @@ pub fn for_events(timeout: Option<Duration>) -> PhpResult<usize> {
     let (seen, until) = (Tally::at_start()?, timeout.map(|timeout| client::now() + timeout));
     loop {
         let pause = || inbox::waiting() > 0 || Tally::now() != seen || logging::has_lines();
-        client::drive(pin!(std::future::pending::<()>()), until, pause);
+        let limit = until.is_none().then(time_limit::deadline).flatten();
+        if limit.is_some_and(|limit| limit <= client::now()) {
+            return Err(time_limit::error().into());
+        }
+        client::drive(pin!(std::future::pending::<()>()), until.or(limit), pause);
         logging::flush();
         let count = delivery::dispatch()?;
         if count > 0 || Tally::now() != seen || until.is_some_and(|until| until <= client::now()) {

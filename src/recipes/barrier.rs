@@ -19,6 +19,6 @@ impl Barrier {
 
     /// Returns whether it was lowered in time.
     pub async fn wait(&self, handle: &Handle, wait: &Wait) -> Result<bool> {
-        handle.await_node(&self.0, Lookup::Data, wait, |node| node.is_none()).await
+        handle.within(wait, handle.await_node(&self.0, Lookup::Data, wait, |node| node.is_none())).await
     }
 }

@@ -1,5 +1,6 @@
 //! A shared counter: 8 bytes, big-endian, as Curator's `DistributedAtomicLong` has it.
 
+use super::blame::blame;
 use super::names::unique_child;
 use crate::proto::{Code, CreateMode, Path, Result};
 use crate::session::{Handle, Manner, Role, Step};
@@ -46,7 +47,7 @@ impl Counter {
             match handle.commit(&steps, Manner::Witnessed).await {
                 Ok(_) => return Ok(sum),
                 Err(failure) if matches!(failure.error.code, Code::BADVERSION | Code::NONODE) => {}
-                Err(failure) => return Err(failure.error.at(handle.shown(&self.0))),
+                Err(failure) => return Err(blame(handle, &self.0, failure.error)),
             }
         }
     }

@@ -79,11 +79,15 @@ impl Election {
 
     /// Takes a place in the queue, unless it has joined already.
     pub async fn join(&self, handle: &Handle) -> Result<()> {
+        self.join_within(handle, &Wait::default()).await
+    }
+
+    async fn join_within(&self, handle: &Handle, wait: &Wait) -> Result<()> {
         self.candidacy.lock().is_tentative = false;
         if self.joined().is_none() {
-            // Where the parent must first be made anew, that wait is the task's.
+            // Where the parent must first be made anew, or the server is silent, that wait is the task's.
             let no_wait = Wait::new(handle.session.lock().now(), Some(Duration::ZERO));
-            let place = self.queue.enter(handle, &no_wait).await?;
+            let place = handle.within(wait, self.queue.enter(handle, &no_wait)).await?;
             let token = handle.owner.new_token();
             // A close or a fork drops the task in the middle of its term, which must not pass for the new place's.
             self.step_down(handle);
@@ -148,7 +152,12 @@ impl Election {
 
     /// Gives up the place, and the leadership with it.
     pub async fn leave(&self) -> Result<()> {
+        let node = self.candidacy.lock().node;
         let Some(handle) = self.withdraw() else { return Ok(()) };
+        if let Some(node) = node {
+            handle.remove(node).await?;
+        }
+        // A create that is still on its way.
         let owner = Some(handle.owner.id());
         if !handle.session.lock().is_cleaning_up(owner) {
             return Ok(());
@@ -169,10 +178,11 @@ impl Election {
         let was_joined = self.joined().is_some();
         let _tentative = (!was_joined).then(|| Tentative(self));
         if !was_joined {
-            self.join(handle).await?;
+            self.join_within(handle, wait).await?;
             self.candidacy.lock().is_tentative = true;
         }
         let Some(handle) = self.joined() else { return Ok(false) };
+        self.holdings.recognise(&handle, &self.queue.parent, wait).await?;
         if self.candidacy.lock().term.is_none() {
             self.holdings.forbid_deadlock(&handle, &self.queue.parent, 1, wait)?;
         }

@@ -1,14 +1,14 @@
 //! A re-entrant lock with a lease and a fencing token: exclusive, one side of a read-write lock, or
 //! one lease of a semaphore.
 
+use super::blame::blame;
 use super::lock_queue::{self, LockQueue, Want};
 use super::semaphore::Semaphore;
 use super::{Holdings, WITHDRAWAL_LIMIT};
 use crate::proto::{Code, Error, Path, Result, Situation, Zxid};
-use crate::session::{Committed, Handle, Manner, Step, Token, Wait};
+use crate::session::{Committed, Handle, Machine, Manner, News, Step, Token, Wait};
 use parking_lot::Mutex;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// Who may hold a lock at the same time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,23 +35,28 @@ struct Hold {
     path: Path,
     czxid: Zxid,
     depth: usize,
+    /// The tasks that wait for its loss, each under the token of its callback.
+    listeners: Vec<Token>,
 }
 
-/// One contender. A held lock outlives this value: it ends by [`release`](Self::release), or with its owner.
-pub struct Lock {
+impl Hold {
+    fn is_lost(&self) -> bool {
+        self.handle.session.lock().node_path(self.node).is_none()
+    }
+}
+
+/// What the contenders of one object have in common.
+struct Plan {
     path: Path,
     way: Way,
     holdings: Arc<Holdings>,
-    hold: Mutex<Option<Hold>>,
-    acquiring: AtomicBool,
 }
 
-struct Acquiring<'a>(&'a AtomicBool);
-
-impl Drop for Acquiring<'_> {
-    fn drop(&mut self) {
-        self.0.store(false, Relaxed);
-    }
+/// One contender, for one flow of control. A held lock outlives this value: it ends by
+/// [`release`](Self::release), or with its owner.
+pub struct Lock {
+    plan: Arc<Plan>,
+    hold: Mutex<Option<Hold>>,
 }
 
 impl Lock {
@@ -64,12 +69,17 @@ impl Lock {
             LockKind::Write => queue(Want::Write, holder),
             LockKind::Semaphore(capacity) => Way::Semaphore(Semaphore::new(&path, holder, capacity)),
         };
-        Self { path, way, holdings, hold: Mutex::new(None), acquiring: AtomicBool::new(false) }
+        Self { plan: Arc::new(Plan { path, way, holdings }), hold: Mutex::new(None) }
+    }
+
+    /// Another contender of the same kind and name, which holds nothing.
+    pub fn rival(&self) -> Self {
+        Self { plan: self.plan.clone(), hold: Mutex::new(None) }
     }
 
     /// The lock's path.
     pub fn path(&self) -> &Path {
-        &self.path
+        &self.plan.path
     }
 
     /// Returns whether the lock was had in time.
@@ -83,24 +93,27 @@ impl Lock {
             hold.depth += 1;
             return Ok(true);
         }
-        if self.acquiring.swap(true, Relaxed) {
-            return Err(handle.error(Code::INVALIDSTATE, &self.path).because("this object is already waiting for it"));
-        }
-        let _acquiring = Acquiring(&self.acquiring);
-        let (parent, result) = match &self.way {
-            Way::Queue(queue) => (&queue.parent, queue.acquire(handle, wait, Some(&self.holdings)).await),
-            Way::Semaphore(semaphore) => {
-                (&semaphore.leases.parent, semaphore.acquire(handle, wait, &self.holdings).await)
+        let Plan { way, holdings, .. } = &*self.plan;
+        let parent = match way {
+            Way::Queue(queue) => &queue.parent,
+            Way::Semaphore(semaphore) => &semaphore.leases.parent,
+        };
+        let contend = async {
+            holdings.recognise(handle, parent, wait).await?;
+            match way {
+                Way::Queue(queue) => queue.acquire(handle, wait, Some(holdings)).await,
+                Way::Semaphore(semaphore) => semaphore.acquire(handle, wait, holdings).await,
             }
         };
+        let result = handle.within(wait, contend).await;
         let Ok(Some(place)) = result else {
-            handle.tidy(WITHDRAWAL_LIMIT).await;
-            return result.map(|_| false);
+            handle.tidy_after(wait, WITHDRAWAL_LIMIT).await;
+            return result.map(|_| false).map_err(|error| blame(handle, self.path(), error));
         };
-        let node = place.node.keep();
+        let (node, path, czxid) = (place.node.keep(), place.path, place.czxid);
         handle.session.lock().mark_holding(node);
-        self.holdings.add(parent, &handle.session, node);
-        *self.hold.lock() = Some(Hold { handle: handle.clone(), node, path: place.path, czxid: place.czxid, depth: 1 });
+        holdings.add(parent, &handle.session, node);
+        *self.hold.lock() = Some(Hold { handle: handle.clone(), node, path, czxid, depth: 1, listeners: Vec::new() });
         Ok(true)
     }
 
@@ -109,9 +122,10 @@ impl Lock {
         let last = self.hold.lock().take_if(|hold| {
             hold.depth -= 1;
             // Once it is lost, one release is enough to start afresh.
-            hold.depth == 0 || hold.handle.session.lock().node_path(hold.node).is_none()
+            hold.depth == 0 || hold.is_lost()
         });
         let Some(hold) = last else { return Ok(()) };
+        hold.listeners.iter().for_each(|listener| hold.handle.session.cancel(*listener));
         hold.handle.owner.acknowledge_loss(&hold.path);
         hold.handle.remove(hold.node).await
     }
@@ -119,6 +133,43 @@ impl Lock {
     /// Whether it is certain that nobody else can have the lock now.
     pub fn is_held(&self) -> bool {
         self.hold.lock().as_ref().is_some_and(|hold| hold.handle.session.lock().has_lease(hold.node))
+    }
+
+    /// Whether it has been acquired and not released, be it lost or in doubt.
+    pub fn is_acquired(&self) -> bool {
+        self.hold.lock().is_some()
+    }
+
+    /// Whether it has been acquired, and is gone for good.
+    pub fn is_lost(&self) -> bool {
+        self.hold.lock().as_ref().is_some_and(Hold::is_lost)
+    }
+
+    /// Waits out a doubt, and returns whether the lock is held. No outage leaves a doubt for long,
+    /// since a session that is not heard of counts as expired.
+    pub async fn await_held(&self, wait: &Wait) -> Result<bool> {
+        let Some(Hold { handle, node, .. }) = self.hold.lock().clone() else { return Ok(false) };
+        let verdict = |machine: &mut Machine| match machine.node_path(node) {
+            Some(_) => machine.has_lease(node).then_some(true),
+            None => Some(false),
+        };
+        Ok(handle.park_until(wait, verdict).await? == Some(true))
+    }
+
+    /// Has the callback `token` told if the present hold is lost, or has been.
+    pub fn listen(&self, token: Token) {
+        let mut hold = self.hold.lock();
+        let Some(Hold { handle, node, listeners, .. }) = hold.as_mut() else { return };
+        let (session, node) = (handle.session.clone(), *node);
+        let tell =
+            move |machine: &mut Machine| machine.node_path(node).is_none().then(|| machine.emit(token, News::LockLost));
+        handle.session.spawn(token, async move { session.until(tell).await });
+        listeners.push(token);
+    }
+
+    /// The transaction that made its node, if it has been acquired.
+    pub fn czxid(&self) -> Option<Zxid> {
+        self.hold.lock().as_ref().map(|hold| hold.czxid)
     }
 
     /// A number that is larger for every later holder.
@@ -137,7 +188,7 @@ impl Lock {
 
     /// The error for a lock that is not held.
     pub fn lost(&self, handle: &Handle, cause: &str) -> Error {
-        handle.error(Code::SESSIONEXPIRED, &self.path).because(cause).during(Situation::LockLost)
+        handle.error(Code::SESSIONEXPIRED, self.path()).because(cause).during(Situation::LockLost)
     }
 
     /// Makes `steps` only if a lock's `node` still exists. Its name is unique, so it cannot be a stranger's.
@@ -161,7 +212,7 @@ impl Lock {
 
     /// The holders' data, then the waiters'.
     pub async fn contenders(&self, handle: &Handle) -> Result<Vec<Vec<u8>>> {
-        match &self.way {
+        match &self.plan.way {
             Way::Queue(queue) => lock_queue::contenders(handle, &queue.parent).await,
             Way::Semaphore(semaphore) => semaphore.contenders(handle).await,
         }

@@ -4,6 +4,7 @@
 //! one [way to wait](crate::session::Wait), and one [mirror] of a subtree.
 
 mod barrier;
+mod blame;
 mod cache;
 mod counter;
 mod double_barrier;

@@ -43,6 +43,8 @@ pub enum News {
     Verdict(Code),
     /// A participant of an election became the leader, or stopped being it.
     Leadership(bool),
+    /// A lock that was held is gone for good.
+    LockLost,
     /// A group's members, as id and data, may have changed.
     Members(Latest<Arc<[(String, Vec<u8>)]>>),
 }

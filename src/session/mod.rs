@@ -50,6 +50,6 @@ pub use statistics::Statistics;
 pub use step::{Change, Step};
 pub use time::Time;
 pub use tree_watches::TreeEvent;
-pub use wait::{Tripwire, Wait};
+pub use wait::{Absence, Tripwire, Wait};
 pub use watches::Subscription;
 pub use write::{Committed, Manner, StepError, Written};

@@ -7,8 +7,9 @@ declare(strict_types=1);
 namespace ZooKeeper;
 
 /**
- * A first-come, first-served lock, shared with Curator's InterProcessMutex. It is re-entrant per object, and
- * is held until release(), the client's close() or the end of the request. Timeouts are in seconds.
+ * A first-come, first-served lock, shared with Curator's InterProcessMutex. It is held until release(), the
+ * client's close() or the end of the request. The fiber that holds it may enter it again; another fiber, a
+ * callback or a signal handler is a contender, also on the same object. Timeouts are in seconds.
  *
  *     (new Lock($zk, '/locks/report'))->run(fn (Lock $lock) => build($lock->fencingToken()), timeout: 5.0);
  */
@@ -34,13 +35,36 @@ class Lock
     {
     }
 
-    /** Gives the lock up. Harmless when it is not held or was lost. */
+    /**
+     * Gives the lock up. Harmless when it is not held or was lost, and after a failed attempt.
+     *
+     * @throws \ZookeeperException If the server refuses, or none can be reached. The node goes later.
+     */
     public function release(): void
     {
     }
 
     /** Whether nobody else can have the lock now. False while in doubt. Costs no round trip. */
     public function isHeld(): bool
+    {
+    }
+
+    /** Whether the lock was acquired and is gone for good, as opposed to in doubt. Costs no round trip. */
+    public function isLost(): bool
+    {
+    }
+
+    /** Waits out a doubt. True once isHeld() is; false if the lock is lost or not acquired, or at the timeout. */
+    public function awaitHeld(?float $timeout = null): bool
+    {
+    }
+
+    /**
+     * Calls back once for each hold of this object that is lost.
+     *
+     * @param callable(): mixed $cb
+     */
+    public function onLost(callable $cb): void
     {
     }
 

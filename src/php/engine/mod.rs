@@ -8,6 +8,7 @@ mod call;
 mod callable;
 mod class;
 mod comparison;
+pub mod execution_timer;
 mod ffi;
 pub mod hooks;
 pub mod ini;
@@ -16,6 +17,7 @@ mod position;
 pub mod save_handler;
 pub mod services;
 mod signature;
+pub mod switches;
 mod value;
 pub mod vm;
 

@@ -25,10 +25,13 @@ pub fn register() {
             Double::construct(call, move |_, path| DoubleBarrier::new(path, members))
         }),
         method!("enter(?float $timeout = null): bool", |call| {
-            Double::bind(call)?.wait(timeout(call, 0)?, async |barrier, handle, wait| barrier.enter(handle, wait).await)
+            Double::bind(call)?.wait(timeout(call, 0)?, async |barrier, handle, wait| {
+                handle.within(wait, barrier.enter(handle, wait)).await
+            })
         }),
         method!("leave(?float $timeout = null): bool", |call| {
-            Double::bind(call)?.wait(timeout(call, 0)?, async |barrier, _, wait| barrier.leave(wait).await)
+            Double::bind(call)?
+                .wait(timeout(call, 0)?, async |barrier, handle, wait| handle.within(wait, barrier.leave(wait)).await)
         }),
     ];
     Double::register("DoubleBarrier", &methods);

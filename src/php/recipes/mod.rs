@@ -2,6 +2,7 @@
 
 mod barriers;
 mod cache;
+mod contenders;
 mod counter;
 mod election;
 mod lock;
@@ -10,6 +11,7 @@ mod queue;
 mod shell;
 mod watch;
 
+use super::{flow, time_limit};
 use crate::recipes::Holdings;
 use once_cell::sync::Lazy;
 use std::sync::Arc;
@@ -21,6 +23,8 @@ pub fn holdings() -> Arc<Holdings> {
 }
 
 pub fn register() {
+    flow::start();
+    time_limit::start();
     lock::register();
     election::register();
     membership::register();

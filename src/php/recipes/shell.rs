@@ -1,7 +1,7 @@
 //! What every recipe's object has: its `ZooKeeper`, its path, and the recipe itself.
 
 use crate::client::block_on;
-use crate::php::engine::{Call, Class, ClassId, Instance, Method, Native, PhpResult, Zval};
+use crate::php::engine::{Call, Callable, Class, ClassId, Instance, Method, Native, PhpResult, Zval};
 use crate::php::waiting;
 use crate::php::zookeeper::{self, ZooKeeper};
 use crate::proto::{Chroot, Code, Error, Path, Result};
@@ -29,17 +29,22 @@ struct Made<R> {
 pub struct Shell<R> {
     plan: OnceCell<Plan<R>>,
     made: RefCell<Option<Made<R>>>,
+    /// Callbacks that end with this object, or when the recipe is made afresh.
+    pub callbacks: RefCell<Vec<Callable>>,
 }
 
 impl<R> Default for Shell<R> {
     fn default() -> Self {
-        Self { plan: OnceCell::new(), made: RefCell::new(None) }
+        Self { plan: OnceCell::new(), made: RefCell::new(None), callbacks: RefCell::default() }
     }
 }
 
 impl<R: 'static> Native for Shell<R> {
     fn visit(&self, visit: &mut dyn FnMut(&Zval)) {
         self.plan.get().into_iter().for_each(|plan| visit(plan.zk.value()));
+        if let Ok(callbacks) = self.callbacks.try_borrow() {
+            callbacks.iter().for_each(|callback| callback.visit(visit));
+        }
     }
 }
 
@@ -77,11 +82,14 @@ impl<R: 'static> Shell<R> {
         let this = call.this::<Self>()?;
         let Plan { zk, path, make } = this.planned()?;
         let (handle, life) = (zk.handle()?, zk.life());
+        // Dropped last, since a destructor can use this object.
+        let _outdated;
         let mut made = this.made.borrow_mut();
         let Made { path, recipe, .. } = match &mut *made {
             Some(made) if made.life == life => made,
             stale => {
                 let path = handle.resolve(path)?;
+                _outdated = this.callbacks.take();
                 stale.insert(Made { life, recipe: Rc::new(make(&handle, path.clone())), path })
             }
         };

@@ -22,13 +22,14 @@ pub fn deliver(Event { token, news }: Event) -> PhpResult<bool> {
         News::Lost(path) => callback.call(&[&EPHEMERAL_LOST_EVENT, &(zk.state()? as i32), &handle.shown(path)]),
         News::Verdict(code) => callback.call(&[&code.0]),
         News::Leadership(leads) => callback.call(&[leads]),
+        News::LockLost => callback.call(&[]),
         News::Members(latest) => match latest.fetch() {
             Some(all) => callback.call(&[&protect(|| members(&all))?]),
             None => return Ok(false),
         },
     };
     match news {
-        News::Verdict(_) => zk.forget_callback(token),
+        News::Verdict(_) | News::LockLost => zk.forget_callback(token),
         News::Node(EventType::Deleted, _) => zk.forget_watch_if_ended(token),
         _ => {}
     }
