@@ -15,18 +15,17 @@ final class Bait
     {
     }
 
-    /** Gives the pid of the holder of that name, or null if it got no turn in time. */
-    public function lure(string $who): ?int
+    /** @return list<int> The pids of the holders of those names, as far as they got a turn in time. */
+    public function lure(string ...$names): array
     {
-        touch("$this->folder/offered-$who");
+        $offers = array_map(fn (string $who): string => "$this->folder/offered-$who", $names);
+        array_map(touch(...), $offers);
         $deadline = Wait::now() + self::PATIENCE;
-        Wait::until(fn (): bool => glob("$this->folder/taken-*") || Wait::now() > $deadline, 'a bite');
-        if (@unlink("$this->folder/offered-$who")) {
-            return null;
-        }
-        [$taken] = glob("$this->folder/taken-*");
-        unlink($taken);
-        return (int) substr(strrchr($taken, '-'), 1);
+        Wait::until(fn (): bool => !glob("$this->folder/offered-*") || Wait::now() > $deadline, 'a bite');
+        array_map(static fn (string $offer): bool => @unlink($offer), $offers);
+        $taken = glob("$this->folder/taken-*");
+        array_map(unlink(...), $taken);
+        return array_map(static fn (string $file): int => (int) substr(strrchr($file, '-'), 1), $taken);
     }
 
     public function take(string $who): bool

@@ -5,17 +5,35 @@ declare(strict_types=1);
 namespace ZkRs\Tests\Chaos;
 
 use Generator;
+use Symfony\Component\Lock\Exception\LockAcquiringException;
+use Symfony\Component\Lock\Exception\LockReleasingException;
+use ZkRs\Tests\Chaos\HandWritten\Kind;
 
 /** Judges a History. It reports only what the events prove, wherever a process may have been paused. */
 final class Checker
 {
     /** What the documentation tells a program to expect in an outage. */
     private const EXPECTED_ERRORS = ['ZookeeperConnectionException', 'ZookeeperLockLostException'];
+    /** What a hand-written lock can meet on PECL. That its node is missing, for one, is not among it. */
+    private const PECL_ERRORS = [
+        'ZookeeperConnectionException',
+        'ZookeeperSessionException',
+        LockAcquiringException::class,
+        LockReleasingException::class,
+    ];
 
     /** @var array<string, Tenure> In the order of `since`. */
     private array $tenures = [];
     /** @var array<string, list<array<string, mixed>>> All other events, by kind. */
-    private array $events = ['commit' => [], 'error' => [], 'fault' => [], 'calm' => [], 'end' => []];
+    private array $events = [
+        'commit' => [],
+        'update' => [],
+        'expiry' => [],
+        'error' => [],
+        'fault' => [],
+        'calm' => [],
+        'end' => [],
+    ];
     /** @var list<array{Tenure, Tenure, float}> Writes that the resource turned down: whose, for whom, and when. */
     private array $fencedOff = [];
     /** @var array<string, Tenure> By path, the latest writer that the resource has accepted. */
@@ -45,6 +63,8 @@ final class Checker
             'tokens' => $this->checkTokens(),
             'fencing' => $this->checkFencing(),
             'ledger' => $this->checkLedger(),
+            'updates' => $this->checkUpdates(),
+            'expiries' => $this->checkExpiries(),
             'errors' => $this->checkErrors(),
             'orphans' => $this->checkOrphans(),
             'progress' => $this->checkProgress(),
@@ -55,13 +75,24 @@ final class Checker
     public function totals(): array
     {
         $roles = array_map(static fn (Tenure $tenure): string => $tenure->role->value, $this->tenures);
+        $kinds = array_column($this->events['update'], 'kind', 'tenure');
         return [
             'faults' => array_count_values(array_column($this->events['fault'], 'name')),
             'tenures' => array_count_values($roles),
+            'hand-written tenures' => array_count_values($kinds),
+            'their expiries' => array_count_values(array_column($this->events['expiry'], 'kind')),
             'writes' => ['in all' => $this->writes, 'fenced off' => count($this->fencedOff)],
             'transactions' => array_count_values(array_column($this->events['commit'], 'outcome')),
             'exceptions' => array_count_values(array_column($this->events['error'], 'class')),
         ];
+    }
+
+    /** @return list<string> Those who have had a turn since then. */
+    public function holdersAfter(float $time): array
+    {
+        $tenures = array_filter($this->tenures, static fn (Tenure $tenure): bool => $tenure->until > $time);
+        $updates = array_filter($this->events['update'], static fn (array $update): bool => $update['at'] > $time);
+        return array_column([...array_values($tenures), ...$updates], 'who');
     }
 
     /** @param array<string, mixed> $event */
@@ -158,10 +189,43 @@ final class Checker
         }
     }
 
+    /**
+     * A hand-written lock's holder believes in its lock for as long as its writes succeed. So between its first read
+     * and any of its writes, nobody else may have written. The versions give the order in which the server did it.
+     */
+    private function checkUpdates(): Generator
+    {
+        $updates = $this->events['update'];
+        usort($updates, static fn (array $a, array $b): int => $a['version'] <=> $b['version']);
+        $latest = [];
+        foreach ($updates as $update) {
+            $before = $latest[$update['kind']] ?? $update;
+            if ($before['tenure'] !== $update['tenure'] && $before['version'] > $update['read']) {
+                yield sprintf(
+                    '%s %s read version %d and wrote version %d at %.3f, over version %d of %s %s',
+                    ...[$update['who'], $update['tenure'], $update['read'], $update['version'], $update['at']],
+                    ...[$before['version'], $before['who'], $before['tenure']],
+                );
+            }
+            $latest[$update['kind']] = $update;
+        }
+    }
+
+    /** Without an expiry, a run says nothing about a hand-written lock. */
+    private function checkExpiries(): Generator
+    {
+        $contenders = $this->events['calm'][0]['contenders'] ?? [];
+        $names = array_map(static fn (string $who): string => explode('@', $who)[0], $contenders);
+        $kinds = array_intersect(array_column(Kind::cases(), 'value'), $names);
+        foreach (array_diff($kinds, array_column($this->events['expiry'], 'kind')) as $kind) {
+            yield "no session of $kind expired";
+        }
+    }
+
     private function checkErrors(): Generator
     {
         foreach ($this->events['error'] as $error) {
-            if (!in_array($error['class'], self::EXPECTED_ERRORS, true)) {
+            if (!in_array($error['class'], isset($error['kind']) ? self::PECL_ERRORS : self::EXPECTED_ERRORS, true)) {
                 yield sprintf('%s at %.3f: %s: %s', $error['who'], $error['at'], $error['class'], $error['message']);
             }
         }
@@ -179,8 +243,7 @@ final class Checker
             yield 'the faults never stopped';
             return;
         }
-        $later = array_filter($this->tenures, static fn (Tenure $tenure): bool => $tenure->until > $calm['at']);
-        foreach (array_diff($calm['contenders'], array_column($later, 'who')) as $who) {
+        foreach (array_diff($calm['contenders'], $this->holdersAfter($calm['at'])) as $who) {
             yield "$who got no turn after the faults had stopped";
         }
     }

@@ -32,6 +32,12 @@ final class CheckerTest extends TestCase
         $error = static fn (string $class): array
             => [['event' => 'error', 'at' => 1.0, 'who' => 'a', 'class' => $class, 'message' => '']];
         $calm = [['event' => 'calm', 'at' => 10.0, 'contenders' => ['a', 'b']]];
+        $update = static fn (string $who, int $read, int $version, string $kind = 'plain-node', float $at = 1.0): array
+            => [['event' => 'update', 'tenure' => $who] + compact('who', 'kind', 'read', 'version', 'at')];
+        $peclError = static fn (string $class): array => [$error($class)[0] + ['kind' => 'plain-node']];
+        $calmFor = [['contenders' => ['symfony@east']] + $calm[0]];
+        $expiry = static fn (string $kind): array => [['event' => 'expiry', 'kind' => $kind]];
+        $turn = static fn (float $at): array => $update('symfony@east', 0, 1, 'symfony', $at);
         $overlap = ['exclusion', 'tokens'];
         return [
             'one after the other' => [[], $held('a', 1, [1, 2]), $held('b', 2, [3, 4])],
@@ -86,6 +92,23 @@ final class CheckerTest extends TestCase
             'a refused commit that was applied' => [['ledger'], $commit(1, 'refused'), $end(['1-0000000000'])],
             'an expected exception' => [[], $error('ZookeeperConnectionException')],
             'an unexpected exception' => [['errors'], $error('ZookeeperNoNodeException')],
+            'updates in turn' => [[], $update('a', 0, 1), $update('a', 0, 2), $update('b', 2, 3)],
+            'updates that were recorded out of order' => [[], $update('b', 1, 2), $update('a', 0, 1)],
+            'an update whose reply was lost' => [[], $update('a', 0, 1), $update('a', 0, 3), $update('b', 4, 5)],
+            'updates under different locks' => [[], $update('a', 0, 1), $update('b', 0, 2, 'symfony')],
+            'a write after a later tenure began' => [
+                ['updates'],
+                $update('a', 0, 1),
+                $update('b', 1, 2),
+                $update('a', 0, 3),
+            ],
+            'a first write over a whole later tenure' => [['updates'], $update('b', 0, 1), $update('a', 0, 2)],
+            'an expiry as PECL reports it' => [[], $peclError('ZookeeperSessionException')],
+            'that exception from a recipe' => [['errors'], $error('ZookeeperSessionException')],
+            'a node that vanished under its program' => [['errors'], $peclError('ZookeeperNoNodeException')],
+            'a hand-written lock that expired and goes on' => [[], $calmFor, $expiry('symfony'), $turn(11)],
+            'one that never expired' => [['expiries'], $calmFor, $expiry('plain-node'), $turn(11)],
+            'one that is stuck' => [['progress'], $calmFor, $expiry('symfony'), $turn(9)],
             'an orphan' => [['orphans'], $end([], ['/chaos/lock/x-0000000001'])],
             'progress' => [[], $calm, $held('a', 1, [11]), $held('b', 2, [12])],
             'a contender that is stuck' => [['progress'], $held('a', 1, [9]), $calm, $held('b', 2, [12])],

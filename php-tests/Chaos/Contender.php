@@ -4,6 +4,8 @@ declare(strict_types=1);
 
 namespace ZkRs\Tests\Chaos;
 
+use ZkRs\Tests\Chaos\HandWritten\Kind;
+use ZkRs\Tests\Chaos\HandWritten\Runner;
 use ZkRs\Tests\Harness\Wait;
 use ZooKeeper;
 use ZooKeeper\Election;
@@ -16,7 +18,7 @@ final class Contender
     public const TIMEOUT_MS = 2000;
     public const LEDGER = '/chaos/ledger';
     /** In seconds: long enough for a holder that is cut off to be replaced. */
-    private const LONG_STAY = 2 * self::TIMEOUT_MS / 1000;
+    public const LONG_STAY = 2 * self::TIMEOUT_MS / 1000;
 
     private Lock|Election $recipe;
 
@@ -35,6 +37,15 @@ final class Contender
             Role::Semaphore => new ZooKeeper\Semaphore($zk, $role->path(), Role::LEASES, $who),
             Role::Leader => new Election($zk, $role->path(), $who),
         };
+    }
+
+    /** @param string $who A Role or a Kind, then `@` and a site. */
+    public static function named(string $who, string $host, History $history, Bait $bait): self|Runner
+    {
+        $name = strstr($who, '@', before_needle: true);
+        return Role::tryFrom($name) === null
+            ? new Runner($host, $who, Kind::from($name), $history, $bait)
+            : new self($host, $who, Role::from($name), $history, $bait);
     }
 
     /**

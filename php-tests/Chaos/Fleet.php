@@ -4,6 +4,7 @@ declare(strict_types=1);
 
 namespace ZkRs\Tests\Chaos;
 
+use ZkRs\Tests\Chaos\HandWritten\Kind;
 use ZkRs\Tests\Harness\Ensemble;
 use ZkRs\Tests\Harness\FpmPool;
 use ZkRs\Tests\Harness\Php;
@@ -12,9 +13,10 @@ use ZkRs\Tests\Harness\Process;
 use ZkRs\Tests\Harness\Reaper;
 use ZkRs\Tests\Harness\Wait;
 
-/** The contenders: for each role, two daemons and a stream of FPM requests, each at a different site. */
+/** The contenders: for each role and kind, two daemons and a stream of FPM requests, each at a different site. */
 final class Fleet
 {
+    public const SITES = ['east', 'west', self::WEB];
     private const WEB = 'web';
 
     public readonly Bait $bait;
@@ -30,11 +32,12 @@ final class Fleet
     {
         $this->vars = ['history' => $history->path, 'folder' => Reaper::scratchFolder('bait')];
         $this->bait = new Bait($this->vars['folder']);
-        foreach (['east', 'west', self::WEB] as $site) {
+        foreach (self::SITES as $site) {
             $this->sites[$site] = new Site($ensemble);
         }
-        $this->pool = new FpmPool(count(Role::cases()), pool: ['pm.max_requests' => 200]);
-        foreach (Role::cases() as $role) {
+        $roles = [...Role::cases(), ...Kind::cases()];
+        $this->pool = new FpmPool(count($roles), pool: ['pm.max_requests' => 200]);
+        foreach ($roles as $role) {
             array_map(fn (string $site) => $this->start("$role->value@$site"), array_keys($this->sites));
         }
     }
@@ -87,11 +90,10 @@ final class Fleet
 
     private function start(string $who): void
     {
-        [$role, $site] = explode('@', $who);
+        [, $site] = explode('@', $who);
         $vars = ['host' => $this->sites[$site]->address()] + $this->vars;
         $this->contenders[$who] = new PhpProcess(__DIR__ . '/programs/contend.php', $vars + [
             'who' => $who,
-            'role' => $role,
             'seed' => crc32("$this->seed $who"),
             'socket' => $site === self::WEB ? $this->pool->socket : null,
             'page' => Php::script(__DIR__ . '/programs/page.php', $vars),

@@ -14,7 +14,10 @@ use ZkRs\Tests\Harness\Wait;
  *     held     tenure, role, who, token, asked   isHeld() was true at some moment between `asked` and `at`
  *     write    tenure                            a write to the fenced resource
  *     commit   token, outcome                    Lock::transaction(): `committed`, `refused` or `unknown`
- *     error    who, class, message               an exception that a contender caught
+ *     update   tenure, kind, who, read, version  a hand-written lock's holder, which began by reading the balance
+ *                                                at the version `read`, has written it
+ *     expiry   kind, who                         the session of such a contender has expired
+ *     error    who, class, message, [kind]       an exception that a contender caught
  *     fault    name                              a fault begins
  *     calm     contenders                        the faults are over
  *     end      orphans, ledger                   the server's view, with all contenders idle but connected
@@ -38,7 +41,8 @@ final class History
     public function events(): Generator
     {
         $file = fopen($this->path, 'r');
-        while (($line = fgets($file)) !== false) {
+        // The last line may be in the writing.
+        while (str_ends_with($line = (string) fgets($file), "\n")) {
             // A SIGKILL can cut a write short where it crosses a page. The next line then follows at once.
             yield json_decode(substr($line, strrpos($line, '{"event"')), true, flags: JSON_THROW_ON_ERROR);
         }

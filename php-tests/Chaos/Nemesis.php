@@ -6,6 +6,7 @@ namespace ZkRs\Tests\Chaos;
 
 use Closure;
 use Generator;
+use ZkRs\Tests\Chaos\HandWritten\Kind;
 use ZkRs\Tests\Harness\Ensemble;
 use ZkRs\Tests\Harness\Opcode;
 use ZkRs\Tests\Harness\Process;
@@ -16,6 +17,8 @@ use ZkRs\Tests\Harness\Wait;
 final class Nemesis
 {
     private const STEPS = [Opcode::ANY_CREATE, Opcode::ANY_GET_CHILDREN, [Opcode::DELETE], [Opcode::MULTI]];
+    /** In seconds: a cut that no session survives. */
+    private const EXPIRING = 1.8 * Contender::TIMEOUT_MS / 1000;
 
     public function __construct(private Ensemble $ensemble, private Fleet $fleet, private History $history)
     {
@@ -24,34 +27,61 @@ final class Nemesis
     public function rage(float $seconds, int $seed): void
     {
         $start = Wait::now();
-        foreach ($this->schedule($seed) as [$name, $fault, $who, $length]) {
+        foreach ($this->schedule($seed) as [$name, $fault, $victims, $length]) {
             if (Wait::now() > $start + $seconds) {
                 return;
             }
-            printf("%6.1f s  %s, for %.1f s (%s)\n", Wait::now() - $start, $name, $length, $who);
-            $holder = $this->fleet->bait->lure($who);
+            $whom = count($victims) === 1 ? $victims[0] : count($victims) . ' contenders';
+            printf("%6.1f s  %s, for %.1f s (%s)\n", Wait::now() - $start, $name, $length, $whom);
+            $holders = $this->fleet->bait->lure(...$victims);
             $this->history->record('fault', name: $name);
-            $fault($length, $who, $holder);
-            $this->fleet->siteOf($who)->order('heal');
+            $fault($length, $victims[0], $holders[0] ?? null);
+            $this->order($victims, 'heal');
             $this->ensemble->heal();
             $this->ensemble->start();
         }
     }
 
-    /** Deals from a shuffled deck, so that a short run meets most kinds of fault. */
+    /**
+     * Deals from a shuffled deck, so that a short run meets most kinds of fault. Few of those end a holder's
+     * session, which is what hand-written locks have to fear, so every fourth fault is one that does.
+     */
     private function schedule(int $seed): Generator
     {
         mt_srand($seed);
         $faults = $this->faults();
         $names = $this->fleet->names();
+        $dealt = 0;
         while (true) {
             $deck = array_keys($faults);
             shuffle($deck);
             foreach ($deck as $name) {
+                if ($dealt++ % 3 === 0) {
+                    yield $this->expiry(intdiv($dealt, 3));
+                }
                 // From well within a session timeout to well beyond it.
                 $length = Contender::TIMEOUT_MS / 1000 * [0.3, 0.8, 1.3, 1.8, 1.8][mt_rand(0, 4)];
-                yield [$name, $faults[$name], $names[mt_rand(0, count($names) - 1)], $length];
+                yield [$name, $faults[$name], [$names[mt_rand(0, count($names) - 1)]], $length];
             }
+        }
+    }
+
+    /** At one site, rivals take the locks meanwhile. At all of them, nobody does, and nodes can come back. */
+    private function expiry(int $round): array
+    {
+        $sites = $round % 2 === 0 ? [Fleet::SITES[intdiv($round, 2) % count(Fleet::SITES)]] : Fleet::SITES;
+        $at = static fn (string $site) => array_map(static fn (Kind $kind) => "$kind->value@$site", Kind::cases());
+        $victims = array_merge(...array_map($at, $sites));
+        $name = count($sites) === 1 ? "expire a site's holders" : 'expire every session';
+        return [$name, self::lasting(fn () => $this->order($victims, 'refuse')), $victims, self::EXPIRING];
+    }
+
+    /** @param list<string> $victims */
+    private function order(array $victims, string $verb): void
+    {
+        $sites = array_map($this->fleet->siteOf(...), $victims);
+        foreach (array_combine(array_map(spl_object_id(...), $sites), $sites) as $site) {
+            $site->order($verb);
         }
     }
 

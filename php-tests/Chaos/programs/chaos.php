@@ -7,6 +7,7 @@ declare(strict_types=1);
 use ZkRs\Tests\Chaos\Checker;
 use ZkRs\Tests\Chaos\Contender;
 use ZkRs\Tests\Chaos\Fleet;
+use ZkRs\Tests\Chaos\HandWritten\Kind;
 use ZkRs\Tests\Chaos\History;
 use ZkRs\Tests\Chaos\Nemesis;
 use ZkRs\Tests\Harness\Ensemble;
@@ -29,8 +30,13 @@ $history = new History(realpath($file));
 $ensemble = (new Ensemble(['syncLimit' => 20], partitionable: true))->start();
 $observer = new Observer($ensemble->leader()->address);
 $observer->ensurePath(Contender::LEDGER);
+foreach (Kind::cases() as $kind) {
+    array_map($observer->ensurePath(...), [$kind->parent(), $kind->balance()]);
+}
 $observer->stop();
 $fleet = new Fleet($ensemble, $history, (int) $seed);
+$waiting = static fn (): array => array_diff($fleet->names(), (new Checker($history->events()))->holdersAfter(0.0));
+Wait::until(static fn (): bool => $waiting() === [], 'each contender to have a turn', 60.0);
 
 (new Nemesis($ensemble, $fleet, $history))->rage((float) $seconds, (int) $seed);
 

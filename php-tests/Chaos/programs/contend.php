@@ -7,13 +7,12 @@ declare(strict_types=1);
 use ZkRs\Tests\Chaos\Bait;
 use ZkRs\Tests\Chaos\Contender;
 use ZkRs\Tests\Chaos\History;
-use ZkRs\Tests\Chaos\Role;
 use ZkRs\Tests\Harness\FastCgiRequest;
 use ZkRs\Tests\Harness\Wait;
 
 mt_srand($seed);
-$request = static function () use ($socket, $page, $who, $role): bool {
-    $query = http_build_query(['who' => $who, 'role' => $role, 'seed' => mt_rand()]);
+$request = static function () use ($socket, $page, $who): bool {
+    $query = http_build_query(['who' => $who, 'seed' => mt_rand()]);
     $params = ['REQUEST_METHOD' => 'GET', 'SCRIPT_FILENAME' => $page, 'QUERY_STRING' => $query];
     try {
         $response = (new FastCgiRequest("unix://$socket", $params))->wait(120.0);
@@ -23,7 +22,7 @@ $request = static function () use ($socket, $page, $who, $role): bool {
     return $response->json();
 };
 $contend = $socket === null
-    ? (new Contender($host, $who, Role::from($role), new History($history), new Bait($folder)))->contend(...)
+    ? Contender::named($who, $host, new History($history), new Bait($folder))->contend(...)
     : $request;
 
 do {

@@ -7,8 +7,7 @@ declare(strict_types=1);
 use ZkRs\Tests\Chaos\Bait;
 use ZkRs\Tests\Chaos\Contender;
 use ZkRs\Tests\Chaos\History;
-use ZkRs\Tests\Chaos\Role;
 
 mt_srand((int) $_GET['seed']);
-$contender = new Contender($host, $_GET['who'], Role::from($_GET['role']), new History($history), new Bait($folder));
+$contender = Contender::named($_GET['who'], $host, new History($history), new Bait($folder));
 say($contender->contend(letsGo: mt_rand(0, 1) === 1));
