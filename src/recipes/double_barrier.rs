@@ -84,7 +84,10 @@ impl DoubleBarrier {
     async fn admit(&self, handle: &Handle, ready: Option<Stat>) -> Result<()> {
         let step = match ready {
             Some(ready) => Step::set(&self.ready, b"", ready.version),
-            None => Step::create(&self.ready, b"", handle.terms.acl, CreateMode::PERSISTENT),
+            None => {
+                handle.session.containers().count_child(&self.path);
+                Step::create(&self.ready, b"", handle.terms.acl, CreateMode::PERSISTENT)
+            }
         };
         self.race(handle, step).await
     }

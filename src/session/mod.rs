@@ -7,6 +7,7 @@
 mod authentication;
 mod census;
 mod chores;
+mod containers;
 mod event;
 mod handle;
 mod latest;

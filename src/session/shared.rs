@@ -1,6 +1,7 @@
 //! A machine as its driver and its callers share it, with the tasks that run beside calls.
 
-use super::{Machine, OwnerId, Settings, Time, Token};
+use super::containers::{self, Containers};
+use super::{Machine, Owner, OwnerId, Settings, Time, Token};
 use parking_lot::{Mutex, MutexGuard};
 use std::any::Any;
 use std::collections::BTreeMap;
@@ -27,6 +28,7 @@ struct Inner {
     machine: Mutex<Machine>,
     tasks: Mutex<BTreeMap<Token, Task>>,
     attachment: Mutex<Option<Arc<dyn Any + Send + Sync>>>,
+    containers: Mutex<Containers>,
 }
 
 impl PartialEq for Session {
@@ -39,12 +41,18 @@ impl Session {
     /// A session that wants to connect.
     pub fn new(settings: Settings, now: Time) -> Self {
         let machine = Mutex::new(Machine::new(settings, now));
-        Self(Arc::new(Inner { machine, tasks: Mutex::default(), attachment: Mutex::default() }))
+        let (tasks, attachment, containers) = Default::default();
+        Self(Arc::new(Inner { machine, tasks, attachment, containers }))
     }
 
     /// The machine.
     pub fn lock(&self) -> MutexGuard<'_, Machine> {
         self.0.machine.lock()
+    }
+
+    /// The parents that recipes have made on this session. Never lock the machine while they are locked.
+    pub fn containers(&self) -> MutexGuard<'_, Containers> {
+        self.0.containers.lock()
     }
 
     /// Moves the clock, does what is due and polls the tasks. Call it after feeding the machine.
@@ -57,6 +65,14 @@ impl Session {
                 .inspect_err(|_| log::error!("a background task has ended by an internal error"))
                 .unwrap_or(false)
         });
+        // Not where a container is made, since that can be in a task, which cannot start another.
+        if self.containers().start_sweeping() {
+            self.spawn_unowned(containers::sweep_while_any(self.clone()));
+        }
+    }
+
+    fn spawn_unowned(&self, task: impl Future<Output = ()> + Send + 'static) {
+        self.spawn(Owner::new().new_token(), task);
     }
 
     /// Runs `task` whenever the session is driven, until it ends, is cancelled, or its owner leaves.
@@ -100,13 +116,23 @@ impl Session {
 
     /// Starts ending the session. It has ended when the machine [is closed](Machine::is_closed).
     pub fn close(&self) {
-        self.lock().close();
+        let has_containers = !self.containers().is_empty();
+        if !(has_containers && self.lock().is_ready()) {
+            self.lock().close();
+            *self.containers() = Containers::default();
+            return self.drop_tasks_and_attachment();
+        }
+        // The session's end would take the members' nodes too late for their parents to go.
+        let members: Vec<_> = self.lock().member_ids().collect();
+        members.into_iter().for_each(|owner| self.dismiss(owner));
         self.drop_tasks_and_attachment();
+        self.spawn_unowned(containers::sweep_and_close(self.clone()));
     }
 
     /// In a forked child: lets go of all that is the parent's. The next use opens a new session.
     pub fn disown(&self) {
         self.lock().disown();
+        *self.containers() = Containers::default();
         self.drop_tasks_and_attachment();
     }
 

@@ -1,7 +1,8 @@
 //! Making and deleting whole paths, while others may be doing the same.
 
-use super::{Handle, Lookup, Manner, Step};
+use super::{Handle, Lookup, Manner, Step, Written};
 use crate::proto::{Code, CreateMode, Error, Path, Reply, Request, Result};
+use futures_lite::future::zip;
 
 /// How often a rival may undo our work before we say so.
 const MAX_SETBACKS: u32 = 100;
@@ -10,11 +11,19 @@ const DELETE_BATCH: usize = 1000;
 impl Handle {
     /// Creates `path` and its missing ancestors in `mode`.
     pub async fn ensure_path(&self, path: &Path, mode: CreateMode, manner: Manner) -> Result<()> {
+        if mode != CreateMode::Container {
+            self.session.containers().spare(path);
+        }
         let (mut missing, mut setbacks) = (vec![path.clone()], 0);
         while let Some(path) = missing.last() {
             let Some(parent) = path.parent() else { break };
             let mode = if path.contains(&self.terms.lasting) { CreateMode::PERSISTENT } else { mode };
-            match self.write(Step::create(path, b"", self.terms.acl, mode), manner).await.map(drop) {
+            match self.write(Step::create(path, b"", self.terms.acl, mode), manner).await {
+                Ok(Written { path, stat: Some(stat), .. }) if mode == CreateMode::Container => {
+                    let now = self.session.lock().now;
+                    self.session.containers().add(path, stat.czxid, now);
+                    missing.pop();
+                }
                 Err(error) if error.code == Code::NONODE && setbacks < MAX_SETBACKS + path.len() as u32 => {
                     setbacks += 1;
                     missing.push(parent);
@@ -43,12 +52,18 @@ impl Handle {
         mut write: impl FnMut() -> F,
     ) -> Result<T> {
         for _ in 0..MAX_SETBACKS {
-            match write().await {
-                Err(error) if error.code == Code::NONODE => {
-                    self.ensure_path(parent, mode, Manner::Housekeeping).await?
+            let lacks_parent = |result: &Result<T>| result.as_ref().is_err_and(|error| error.code == Code::NONODE);
+            let mut result = write().await;
+            if lacks_parent(&result) {
+                // Mostly the parent alone is missing, and then the two take one round trip.
+                let made;
+                (made, result) = zip(self.ensure_path(parent, mode, Manner::Housekeeping), write()).await;
+                if lacks_parent(&result) {
+                    made?;
+                    continue;
                 }
-                result => return result,
             }
+            return result.inspect(|_| self.session.containers().count_child(parent));
         }
         Err(self.error(Code::NONODE, parent).because("another client keeps deleting it"))
     }
