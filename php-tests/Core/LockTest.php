@@ -30,7 +30,7 @@ final class LockTest extends TestCase
         $lock->acquire();
 
         [$name] = $this->rootChildren();
-        self::assertMatchesRegularExpression('/^_c_[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}-lock-0{10}$/', $name);
+        self::assertMatchesRegularExpression('/^_c_\w{8}(-\w{4}){3}-\w{12}-lock-\.__lock__0{10}$/', $name);
         self::assertStringContainsString(sprintf('%016x', $zk->getSessionId()), str_replace('-', '', $name));
         self::assertSame(gethostname() . ':' . getmypid(), $this->observer->get("$this->root/$name"));
         $stat = $this->observer->exists("$this->root/$name");

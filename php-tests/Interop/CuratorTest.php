@@ -4,9 +4,11 @@ declare(strict_types=1);
 
 namespace ZkRs\Tests\Interop;
 
+use ZkRs\Tests\Harness\Opcode;
 use ZooKeeper\Barrier;
 use ZooKeeper\Counter;
 use ZooKeeper\Election;
+use ZooKeeper\Lock;
 use ZooKeeper\Queue;
 use ZooKeeper\ServiceRegistry;
 
@@ -29,8 +31,58 @@ final class CuratorTest extends PeerTestCase
     {
         return parent::conflicts() + [
             'semaphore' => ['semaphore', 'semaphore'],
-            'election' => ['election', 'election'],
+            'election, their selector' => ['election', 'selector'],
+            'lock, their selector' => ['lock', 'selector'],
         ];
+    }
+
+    public static function exclusivePairs(): array
+    {
+        return parent::exclusivePairs() + ['our writers, their reader' => ['write', 'read']];
+    }
+
+    public function testDistantContenderGetsItsTurnAmongBusyOnes(): void
+    {
+        $link = $this->proxy();
+        $lock = new Lock($this->connect($link->address), $this->path);
+        $link->delay(0.03);
+        $this->ask('start', 'crowd', '4');
+        $this->afterwards(fn () => $this->ask('stop', 'crowd'));
+        $this->eventually(fn (): bool => count($this->ephemerals()) > 1, 'the threads to contend');
+
+        foreach (range(1, 5) as $ignored) {
+            $queue = $lock->run(fn (): array => $this->observer->getChildren($this->path), 20.0);
+            usort($queue, static fn (string $one, string $other): int => substr($one, -10) <=> substr($other, -10));
+            self::assertStringContainsString('__lock__', $queue[0]);
+        }
+    }
+
+    public function testContenderThatQueuesAgainIsListedOnce(): void
+    {
+        $this->ask('acquire', 'lock', self::LONG);
+        $link = $this->proxy();
+        $waiter = $this->participant('$lock = new ZooKeeper\Lock($zk, $path, "php")', ['host' => $link->address]);
+        $link->holdReplies(Opcode::ANY_CREATE, '-lock-0');
+
+        $waiter->begin('$lock->acquire()');
+
+        $this->awaitEphemerals(3);
+        self::assertSame(['php'], array_slice((new Lock($this->connect(), $this->path))->contenders(), 1));
+        $link->releaseReplies();
+        $this->awaitEphemerals(2);
+    }
+
+    public function testCuratorNamesOurLeaderAfterItsOwnHasLeft(): void
+    {
+        $join = fn (string $id) => (new Election($this->connect(), $this->path, $id))->join();
+        $this->ask('acquire', 'election', self::LONG);
+        $join('first');
+        $this->ask('release', 'election');
+        $this->awaitEphemerals(1);
+
+        $join('second');
+
+        $this->eventuallySame(['first', 'second'], fn (): array => $this->ask('list', 'election'));
     }
 
     public function testBothNameTheSameLeaderAndParticipants(): void
@@ -40,7 +92,7 @@ final class CuratorTest extends PeerTestCase
         $election->join();
 
         self::assertSame(['curator', ['curator', 'php']], [$election->leader(), $election->participants()]);
-        self::assertSame(['curator', 'php'], $this->ask('list', 'election'));
+        $this->eventuallySame(['curator', 'php'], fn (): array => $this->ask('list', 'election'));
     }
 
     public function testBothFindEachOthersServices(): void

@@ -49,6 +49,7 @@ abstract class PeerTestCase extends RecipeTestCase
             'our writer, their writer' => ['write', 'write'],
             'our writer, their reader' => ['write', 'read'],
             'our reader, their writer' => ['read', 'write'],
+            'election' => ['election', 'election'],
         ];
     }
 
@@ -73,6 +74,34 @@ abstract class PeerTestCase extends RecipeTestCase
         self::assertTrue($php->result());
     }
 
+    /** The conflicts in which the peer's waiter takes its turn before those who came later. */
+    public static function orderedConflicts(): array
+    {
+        return static::conflicts();
+    }
+
+    /** @dataProvider orderedConflicts */
+    public function testLaterContenderWaitsBehindAWaitingPeer(string $ours, string $theirs): void
+    {
+        [$make, $acquire, $release] = self::KINDS[$ours];
+        $others = $ours === 'semaphore' ? (int) $this->participant()->ask("($make)->tryAcquire()") : 0;
+        [$first, $third] = $this->participants(2, "\$recipe = $make");
+        self::assertTrue($first->ask("\$recipe->$acquire(600)"));
+        $this->tell('acquire', $theirs, self::LONG);
+        $this->eventually(fn (): bool => count($this->ephemerals()) > $others + 1, 'the peer to queue');
+        $third->begin("\$recipe->$acquire(600)");
+        $this->eventually($third->watches(...), 'the third contender to wait');
+        self::assertCount(1, $third->nodes());
+
+        $first->run("\$recipe->$release()");
+        self::assertTrue($this->answer());
+        self::assertTrue($third->isStillWaiting());
+        $this->ask('release', $theirs);
+        self::assertTrue($third->result());
+
+        self::assertFalse($this->ask('acquire', $theirs, '100'));
+    }
+
     public function testReadersOfBothShare(): void
     {
         $read = '(' . self::KINDS['read'][0] . ')->tryAcquire()';
@@ -83,11 +112,19 @@ abstract class PeerTestCase extends RecipeTestCase
         self::assertTrue($php->ask($read));
     }
 
-    public function testContendersOfBothNeverOverlap(): void
+    /** Pairs of PHP's kind and the peer's in which no two may hold. */
+    public static function exclusivePairs(): array
     {
+        return ['lock' => ['lock', 'lock'], 'writers' => ['write', 'write']];
+    }
+
+    /** @dataProvider exclusivePairs */
+    public function testContendersOfBothNeverOverlap(string $ours, string $theirs): void
+    {
+        $make = '$lock = ' . self::KINDS[$ours][0];
         $journal = Reaper::scratchFolder('journal') . '/turns';
-        $starter = $this->participant('($lock = new ZooKeeper\Lock($zk, $path))->acquire()');
-        $start = fn () => $this->participant('$lock = new ZooKeeper\Lock($zk, $path)', ['journal' => $journal]);
+        $starter = $this->participant("($make)->acquire()");
+        $start = fn () => $this->participant($make, ['journal' => $journal]);
         $contenders = [$start(), $start()];
         foreach ($contenders as $contender) {
             $contender->begin(<<<'PHP'
@@ -98,7 +135,7 @@ abstract class PeerTestCase extends RecipeTestCase
                 }), range(1, 50))
                 PHP);
         }
-        $this->tell('contend', 'lock', "50 $journal");
+        $this->tell('contend', $theirs, "50 $journal");
         $this->awaitEphemerals(4);
 
         $starter->run('$lock->release()');

@@ -4,10 +4,11 @@
 //! number, and until then it watches only the nearest that does, so a release wakes nobody in vain.
 
 use super::Holdings;
-use super::names::{UNIQUE_PREFIX, is_reader, sequence_of, unique_child};
+use super::names::{self, KAZOO_LOCK, KAZOO_READ, UNIQUE_PREFIX, is_reader, sequence_of, unique_child};
 use crate::proto::{Code, CreateMode, Names, Path, Reply, Result, Zxid};
 use crate::session::{Change, Handle, Lookup, Machine, Manner, OwnNode, Role, Step, Token, Wait};
 use futures_lite::future::zip;
+use std::collections::BTreeSet;
 
 /// The server's counter is a signed 32-bit number. At its top, new nodes tie or would go first.
 const HIGHEST_NUMBER: i32 = 1 << 30;
@@ -19,17 +20,33 @@ pub(super) enum Want {
     Read,
     Write,
     Leadership,
+    /// The turn to ask for a semaphore's lease.
+    Gate,
     Lease,
 }
 
 impl Want {
-    fn suffix(self) -> &'static str {
+    fn suffix(self, rank: Option<i32>) -> String {
         match self {
-            Self::Lock => "lock-",
-            Self::Read => "__READ__",
-            Self::Write => "__WRIT__",
-            Self::Leadership => "latch-",
-            Self::Lease => "lease-",
+            Self::Lock => names::contender_suffix(&["lock-"], rank, KAZOO_LOCK),
+            Self::Read => names::contender_suffix(&["__READ__"], rank, KAZOO_READ),
+            Self::Write => names::contender_suffix(&["__WRIT__"], rank, KAZOO_LOCK),
+            // Curator's `LeaderLatch` looks for the first label, and its `LeaderSelector` for the second.
+            Self::Leadership => names::contender_suffix(&["latch-", "lock-"], rank, KAZOO_LOCK),
+            // kazoo's semaphore has another layout, so these need only be Curator's.
+            Self::Gate => "lock-".into(),
+            Self::Lease => "lease-".into(),
+        }
+    }
+
+    /// Whether it matters that a client which orders by text sorts this contender after `name`.
+    fn must_sort_after(self, name: &str) -> bool {
+        match self {
+            // Or else the two would wait for each other.
+            Self::Lock | Self::Read | Self::Write => self.is_blocked_by(name) && names::orders_by_text(name),
+            // Curator also tells its callers who leads, and goes by that order.
+            Self::Leadership => true,
+            Self::Gate | Self::Lease => false,
         }
     }
 
@@ -78,6 +95,12 @@ impl Place {
         names.iter().any(|name| name == self.path.name())
     }
 
+    /// The contenders that came before this one, with their numbers.
+    fn ahead<'a>(&self, names: &'a Names) -> impl Iterator<Item = (i64, &'a str)> {
+        let own = (i64::from(self.number), self.path.name());
+        names.iter().filter_map(|name| Some((sequence_of(name)?, name))).filter(move |other| *other < own)
+    }
+
     /// The listing that came with the node, if it has not been used and shows the node.
     pub fn first_listing(&mut self) -> Option<Names> {
         self.listing.take().filter(|names| self.is_in(names))
@@ -101,7 +124,7 @@ impl LockQueue {
     pub async fn acquire(&self, handle: &Handle, wait: &Wait, holdings: Option<&Holdings>) -> Result<Option<Place>> {
         let mut queueing = handle.clone();
         loop {
-            let Some(mut place) = self.enter(&queueing, wait).await? else { return Ok(None) };
+            let Some(mut place) = self.enter_until(&queueing, wait, wait).await? else { return Ok(None) };
             match self.await_turn(handle, &mut place, wait, holdings).await? {
                 Turn::Come => return Ok(Some(place)),
                 Turn::TimedOut => return Ok(None),
@@ -112,26 +135,64 @@ impl LockQueue {
 
     /// Takes a place at the back. `None` if the parent had to be made anew, and was not free in time.
     pub async fn enter(&self, handle: &Handle, wait: &Wait) -> Result<Option<Place>> {
+        self.enter_until(handle, wait, &Wait::default()).await
+    }
+
+    /// Queues again with a higher rank for as long as other clients would sort the node before one that is
+    /// ahead of it. Once `stay` is over any place will do, since the contender will not wait there.
+    async fn enter_until(&self, handle: &Handle, wait: &Wait, stay: &Wait) -> Result<Option<Place>> {
+        // The first node is kept meanwhile. Those clients all wait for it, so they cannot keep overtaking.
+        let mut retry: Option<(Place, i32)> = None;
         loop {
-            let Some(place) = handle.under(&self.parent, CreateMode::Container, || self.create_node(handle)).await?
-            else {
-                continue;
-            };
+            let create = || self.create_node(handle, retry.as_ref());
+            let Some(mut place) = handle.under(&self.parent, CreateMode::Container, create).await? else { continue };
             // Leases are counted, not ordered.
-            if (0..=HIGHEST_NUMBER).contains(&place.number) || self.want == Want::Lease {
+            if !(0..=HIGHEST_NUMBER).contains(&place.number) && self.want != Want::Lease {
+                retry = None;
+                let drawn_at = place.czxid;
+                handle.remove(place.node.keep()).await?;
+                if !self.renew_parent(handle, drawn_at, wait).await? {
+                    return Ok(None);
+                }
+                continue;
+            }
+            let rank = retry.as_ref().map(|(_, rank)| *rank);
+            // The parent is a new one, and those who come later would not wait for such a rank.
+            if rank >= Some(place.number) {
+                retry = None;
+                continue;
+            }
+            let listing = self.listing(&handle.patient(), &mut place).await?;
+            if listing.iter().any(names::is_kazoos) {
+                // kazoo makes a lock's parent once, and fails if that goes.
+                handle.session.containers().spare(&self.parent);
+            }
+            let sorts_later = |name| names::rank_of(name) > rank.map(i64::from);
+            let overtakes = place.ahead(&listing).any(|(_, name)| self.want.must_sort_after(name) && sorts_later(name));
+            if !overtakes || stay.is_over(&handle.session.lock()) {
+                // After a retry it shows the first node, which is about to go.
+                place.listing = retry.is_none().then_some(listing);
                 return Ok(Some(place));
             }
-            let drawn_at = place.czxid;
-            handle.remove(place.node.keep()).await?;
-            if !self.renew_parent(handle, drawn_at, wait).await? {
-                return Ok(None);
-            }
+            let rank = place.number;
+            retry = Some((retry.map_or(place, |(first, _)| first), rank));
+        }
+    }
+
+    async fn listing(&self, handle: &Handle, place: &mut Place) -> Result<Names> {
+        match place.first_listing() {
+            Some(names) => Ok(names),
+            None => Ok(handle.children(&self.parent, None).await?.unwrap_or_default()),
         }
     }
 
     /// The create and the listing go out together, so an uncontended lock is one round trip.
-    async fn create_node(&self, handle: &Handle) -> Result<Option<Place>> {
-        let prefix = unique_child(handle, &self.parent, self.want.suffix()).await?;
+    async fn create_node(&self, handle: &Handle, retry: Option<&(Place, i32)>) -> Result<Option<Place>> {
+        let suffix = self.want.suffix(retry.map(|(_, rank)| *rank));
+        let prefix = match retry.and_then(|(first, _)| names::unique_part(first.path.name())) {
+            Some(unique) => self.parent.child(&[unique, &suffix].concat()),
+            None => unique_child(handle, &self.parent, &suffix).await?,
+        };
         let create = handle
             .write(Step::ephemeral(&prefix, &self.holder, handle.terms.acl, true, Role::Place), Manner::Housekeeping);
         let (written, listing) = zip(create, handle.children(&self.parent, None)).await;
@@ -190,17 +251,13 @@ impl LockQueue {
         let handle = &handle.patient();
         let mut bystanders = Vec::new();
         loop {
-            let names = match place.first_listing() {
-                Some(names) => names,
-                None => handle.children(&self.parent, None).await?.unwrap_or_default(),
-            };
+            let names = self.listing(handle, place).await?;
             if !place.is_in(&names) {
                 return Ok(Turn::Forfeited);
             }
-            let own = (i64::from(place.number), place.path.name());
-            let ahead = names.iter().filter_map(|name| Some((sequence_of(name)?, name))).filter(|other| *other < own);
-            let blockers =
-                ahead.filter(|(_, name)| self.want.is_blocked_by(name) && !bystanders.iter().any(|b| b == name));
+            let blockers = place
+                .ahead(&names)
+                .filter(|(_, name)| self.want.is_blocked_by(name) && !bystanders.iter().any(|b| b == name));
             let Some((_, nearest)) = blockers.max() else { return place.confirm(handle).await };
             // A name of this form is surely a contender's, so a call that is out of time can save the read.
             if wait.is_over(&handle.session.lock()) && nearest.starts_with(UNIQUE_PREFIX) {
@@ -243,6 +300,9 @@ pub(super) async fn contenders(handle: &Handle, parent: &Path) -> Result<Vec<Vec
     let names = handle.children(parent, None).await?.unwrap_or_default();
     let mut numbered: Vec<_> = names.iter().filter_map(|name| Some((sequence_of(name)?, name))).collect();
     numbered.sort_unstable();
+    // A contender that is queueing again has two nodes for a moment.
+    let mut seen = BTreeSet::new();
+    numbered.retain(|(_, name)| names::unique_part(name).is_none_or(|unique| seen.insert(unique)));
     let paths: Vec<_> = numbered.iter().map(|(_, name)| parent.child(name)).collect();
     let nodes = handle.get_many(&paths, |node| node).await?.into_iter().flatten();
     Ok(nodes.filter(|node| node.stat.is_ephemeral()).map(|node| node.data.unwrap_or_default().to_vec()).collect())

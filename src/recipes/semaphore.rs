@@ -21,7 +21,7 @@ pub(super) struct Semaphore {
 impl Semaphore {
     pub fn new(path: &Path, holder: Vec<u8>, capacity: usize) -> Self {
         Self {
-            gate: LockQueue { parent: path.child("locks"), want: Want::Lock, holder: holder.clone() },
+            gate: LockQueue { parent: path.child("locks"), want: Want::Gate, holder: holder.clone() },
             leases: LockQueue { parent: path.child("leases"), want: Want::Lease, holder },
             capacity,
         }

@@ -6,7 +6,7 @@ import java.io.BufferedReader;
 import java.io.FileWriter;
 import java.io.InputStreamReader;
 import java.util.*;
-import java.util.concurrent.TimeUnit;
+import java.util.concurrent.*;
 import org.apache.curator.framework.*;
 import org.apache.curator.framework.recipes.atomic.DistributedAtomicLong;
 import org.apache.curator.framework.recipes.barriers.DistributedBarrier;
@@ -25,6 +25,9 @@ public class CuratorPeer {
     private final Map<String, InterProcessMutex> mutexes = new HashMap<>();
     private final Map<String, InterProcessReadWriteLock> pairs = new HashMap<>();
     private final Map<String, LeaderLatch> latches = new HashMap<>();
+    private final Map<String, LeaderSelector> selectors = new HashMap<>();
+    private final ExecutorService crowd = Executors.newCachedThreadPool();
+    private volatile boolean crowding;
     private final Deque<Lease> leases = new ArrayDeque<>();
 
     private CuratorPeer(String servers) {
@@ -41,6 +44,7 @@ public class CuratorPeer {
             System.out.println(json.writeValueAsString(peer.obey(words[0], words[1], words[2], words[3].trim())));
         }
         peer.client.close();
+        System.exit(0);
     }
 
     private Object obey(String verb, String kind, String path, String argument) throws Exception {
@@ -61,6 +65,37 @@ public class CuratorPeer {
                 return true;
             case "list election":
                 return new LeaderLatch(client, path).getParticipants().stream().map(Participant::getId).toArray();
+            case "acquire selector":
+                var leading = new CountDownLatch(1);
+                var selector = new LeaderSelector(client, path, new LeaderSelectorListenerAdapter() {
+                    public void takeLeadership(CuratorFramework ignored) throws Exception {
+                        leading.countDown();
+                        Thread.currentThread().join();
+                    }
+                });
+                selector.start();
+                selectors.put(path, selector);
+                return leading.await(Long.parseLong(argument), MS) || !(boolean) obey("release", kind, path, "");
+            case "release selector":
+                selectors.remove(path).close();
+                return true;
+            // So many threads take the lock again and again, until they are told to stop.
+            case "start crowd":
+                crowding = true;
+                for (int thread = Integer.parseInt(argument); thread > 0; thread--) {
+                    var mutex = new InterProcessMutex(client, path);
+                    crowd.submit(() -> {
+                        while (crowding) {
+                            mutex.acquire();
+                            mutex.release();
+                        }
+                        return null;
+                    });
+                }
+                return true;
+            case "stop crowd":
+                crowding = false;
+                return true;
             case "register service":
                 discovery(path).registerService(ServiceInstance.builder().name("web").id("curator")
                     .address("java1").port(8080).sslPort(8443).payload(argument).build());

@@ -13,12 +13,9 @@ client.start()
 
 @functools.cache
 def lock_at(kind, path):
-    recipe, patterns = {
-        "lock": (client.Lock, ["-lock-"]),
-        "read": (client.ReadLock, ["-__WRIT__"]),
-        "write": (client.WriteLock, ["-__WRIT__", "-__READ__"]),
-    }[kind]
-    return recipe(path, "kazoo", extra_lock_patterns=patterns)
+    if kind == "election":
+        return client.Election(path, "kazoo").lock
+    return {"lock": client.Lock, "read": client.ReadLock, "write": client.WriteLock}[kind](path, "kazoo")
 
 
 def acquire(lock, milliseconds):
@@ -30,6 +27,10 @@ def acquire(lock, milliseconds):
 
 def release(lock):
     return lock.release()
+
+
+def contenders(lock):
+    return lock.contenders()
 
 
 def contend(lock, rounds, file):
@@ -44,6 +45,6 @@ def contend(lock, rounds, file):
 
 for line in sys.stdin:
     verb, kind, path, *arguments = line.split()
-    obey = {"acquire": acquire, "release": release, "contend": contend}[verb]
+    obey = {"acquire": acquire, "release": release, "list": contenders, "contend": contend}[verb]
     print(json.dumps(obey(lock_at(kind, path), *arguments)), flush=True)
 client.stop()
