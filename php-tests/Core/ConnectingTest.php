@@ -139,6 +139,15 @@ final class ConnectingTest extends TestCase
         self::assertStringContainsString('maxClientCnxns', $error->getMessage());
     }
 
+    public function testListThatSymfonysLockStoreMakesOfSeveralServersConnects(): void
+    {
+        // What it makes of zookeeper://<the server>,127.0.0.1:<a dead port>.
+        $dead = Ports::free();
+        $zk = $this->connect("{$this->server->address}:$dead,127.0.0.1:$dead");
+
+        self::assertContains($zk->getSessionId(), $this->server->sessions());
+    }
+
     public function testSilentLinkIsNoticedWithoutACall(): void
     {
         $proxy = $this->proxy();

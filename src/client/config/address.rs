@@ -31,6 +31,7 @@ pub(super) fn parse(text: &str) -> Result<(Vec<Server>, Chroot)> {
     let mut servers = Vec::new();
     let mut chroot: Option<Chroot> = None;
     let entries = text.trim_end_matches(|c: char| c == ',' || c.is_whitespace());
+    let last_port = entries.rsplit_once(':').map(|(_, port)| port);
     let mut entries = entries.split(',').map(tidy).peekable();
     while let Some(entry) = entries.next() {
         let is_last = entries.peek().is_none();
@@ -40,7 +41,7 @@ pub(super) fn parse(text: &str) -> Result<(Vec<Server>, Chroot)> {
             "" if is_last => {}
             "" => return Err(Error::bad_argument("the list of servers has an empty entry")),
             server => {
-                let server = parse_server(server)?;
+                let server = parse_server(without_second_port(server, last_port.filter(|_| !is_last)))?;
                 if !servers.contains(&server) {
                     servers.push(server);
                 }
@@ -84,6 +85,15 @@ fn without_scheme(entry: &str) -> Result<&str> {
             leading_name(scheme)
         ))),
         None => Ok(entry),
+    }
+}
+
+/// Symfony's lock store adds the last server's port to each of the others, even if that has its own.
+fn without_second_port<'a>(server: &'a str, last_port: Option<&str>) -> &'a str {
+    let ends_in_port = |text: &str| text.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+    match server.rsplit_once(':') {
+        Some((own, added)) if Some(added) == last_port && ends_in_port(server) && ends_in_port(own) => own,
+        _ => server,
     }
 }
 
