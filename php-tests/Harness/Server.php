@@ -187,7 +187,9 @@ final class Server implements Stoppable
     /** The answer to a four-letter word. */
     public function ask(string $word): string
     {
-        $socket = @stream_socket_client("tcp://$this->address", $code, $error)
+        // From an address of its own, so that it neither meets nor adds to the clients' maxClientCnxns.
+        $from = stream_context_create(['socket' => ['bindto' => '127.0.0.2:0']]);
+        $socket = @stream_socket_client("tcp://$this->address", $code, $error, context: $from)
             ?: throw new RuntimeException("cannot connect to $this->address: $error");
         // A server that is still starting can leave a question unanswered for good.
         stream_set_timeout($socket, $word === 'srvr' ? 1 : (int) Wait::PATIENCE);

@@ -3,9 +3,10 @@
 //! Servers take turns. One that is slow does not hold up the next for more than a moment, and the
 //! first to answer the hello wins, so a dead or black-holed entry never fails a call.
 
+use super::admission::Admission;
 use super::config::Server;
 use super::lookup::Lookup;
-use super::tls::{Tls, TlsFiles};
+use super::tls::{HUNG_UP, Tls, TlsFiles};
 use super::transport::{Transport, is_hang_up};
 use super::wire::Wire;
 use crate::proto::{Code, Frame, Result, Welcome, split_frame};
@@ -36,6 +37,7 @@ struct Target {
     pause: Duration,
     /// Why its addresses failed in this turn.
     failures: Vec<String>,
+    admission: Admission,
 }
 
 struct Attempt {
@@ -44,7 +46,9 @@ struct Attempt {
     hello: BytesMut,
     /// How much of the machine's early output has followed the hello.
     early: usize,
+    /// When the hello is due, which may be after a silence.
     began: Time,
+    has_spoken: bool,
 }
 
 pub(super) struct Dialer {
@@ -60,6 +64,8 @@ pub(super) struct Dialer {
     reload_due: Time,
     /// The target that answered last, and when.
     winner: Option<(usize, Time)>,
+    /// A server that has turned an attempt away for lack of room, until that is asked for.
+    full_server: Option<SocketAddr>,
 }
 
 impl Dialer {
@@ -75,6 +81,7 @@ impl Dialer {
                 turn_at: Time::default(),
                 pause: Duration::ZERO,
                 failures: Vec::new(),
+                admission: Admission::default(),
             }
         };
         Ok(Self {
@@ -87,6 +94,7 @@ impl Dialer {
             tls: tls.map(|files| Tls::load(&files).map(|tls| (files, tls))).transpose()?,
             reload_due: Time::default(),
             winner: None,
+            full_server: None,
         })
     }
 
@@ -98,6 +106,17 @@ impl Dialer {
         self.targets.iter().any(|target| target.lookup.is_some())
     }
 
+    pub fn take_full_server(&mut self) -> Option<SocketAddr> {
+        self.full_server.take()
+    }
+
+    /// Room is being made, so the pauses start again from the shortest.
+    pub fn hurry(&mut self, now: Time) {
+        for target in self.targets.iter_mut().filter(|target| matches!(target.admission, Admission::Full(_))) {
+            (target.turn_at, target.pause) = (now + FIRST_PAUSE, FIRST_PAUSE * 2);
+        }
+    }
+
     /// Drops all attempts.
     pub fn stop(&mut self) {
         self.attempts.clear();
@@ -105,6 +124,7 @@ impl Dialer {
         self.next_start = Time::default();
         for target in &mut self.targets {
             (target.lookup, target.failures, target.turn_at) = (None, Vec::new(), Time::default());
+            target.admission = Admission::default();
         }
     }
 
@@ -120,6 +140,7 @@ impl Dialer {
     fn rest(&mut self, index: usize, machine: &Machine) {
         let target = &mut self.targets[index];
         let pause = if machine.state() == State::Connecting { target.pause } else { LEISURE };
+        let pause = pause.saturating_sub(target.admission.silence());
         target.turn_at = machine.now() + pause.mul_f32(1.0 - fastrand::f32() / 4.0);
         target.pause = (target.pause * 2).clamp(FIRST_PAUSE, LONGEST_PAUSE);
     }
@@ -139,8 +160,11 @@ impl Dialer {
 
     pub fn deadline(&self, machine: &Machine) -> Option<Time> {
         let turn = if self.queue.is_empty() { self.next_turn().map(|(at, _)| at) } else { Some(Time::default()) };
-        let oldest = self.attempts.first().map(|attempt| attempt.began + machine.hello_patience());
-        Time::earliest([turn.map(|at| at.max(self.next_start)), oldest])
+        let due = |attempt: &Attempt| match attempt.has_spoken {
+            true => Some(attempt.began + machine.hello_patience()),
+            false => Some(attempt.began),
+        };
+        Time::earliest(self.attempts.iter().map(due).chain([turn.map(|at| at.max(self.next_start))]))
     }
 
     /// Moves every attempt on. Returns the wire of one that the machine has taken up.
@@ -154,7 +178,7 @@ impl Dialer {
             self.start_attempts(machine);
             let attempt = self.attempts.get_mut(index)?;
             let waited = machine.now() - attempt.began;
-            let why = match attempt.advance(machine.early_output()) {
+            let why = match attempt.advance(machine.early_output(), machine.now()) {
                 Ok(Some(welcome)) => return self.win(index, welcome, machine),
                 Ok(None) if waited < machine.hello_patience() => {
                     index += 1;
@@ -162,6 +186,13 @@ impl Dialer {
                 }
                 Ok(None) => format!("no answer in {waited:.1?}"),
                 Err(error) => {
+                    if is_hang_up(&error) || error.kind() == HUNG_UP {
+                        machine.dial_hung_up();
+                        let admission = &mut self.targets[attempt.target].admission;
+                        if admission.note_hang_up(attempt.has_spoken.then_some(waited), machine.now()) {
+                            self.full_server = Some(attempt.wire.peer);
+                        }
+                    }
                     if error.kind() != ErrorKind::ConnectionRefused {
                         self.reload_certificates(machine.now());
                     }
@@ -241,15 +272,17 @@ impl Dialer {
         let now = machine.now();
         while self.next_start <= now {
             if let Some((target, address)) = self.queue.pop_front() {
-                self.next_start = now + self.head_start;
+                let began = now + self.targets[target].admission.silence();
+                self.next_start = began + self.head_start;
                 let tls = self.tls.as_ref().map(|(_, tls)| (tls, &*self.targets[target].server.host));
                 match Transport::connect(address, tls) {
                     Ok(transport) => self.attempts.push(Attempt {
                         target,
-                        wire: Wire::new(transport),
+                        wire: Wire::new(transport, address),
                         hello: machine.hello(),
                         early: 0,
-                        began: now,
+                        began,
+                        has_spoken: false,
                     }),
                     Err(error) => self.fail(target, explain(&error), machine),
                 }
@@ -268,9 +301,13 @@ impl Dialer {
 }
 
 impl Attempt {
-    fn advance(&mut self, early_output: &[u8]) -> io::Result<Option<Welcome>> {
+    fn advance(&mut self, early_output: &[u8], now: Time) -> io::Result<Option<Welcome>> {
         self.wire.take_arrival()?;
+        if now < self.began {
+            return Ok(None);
+        }
         let taken = self.wire.write(&self.hello)?;
+        self.has_spoken = true;
         self.hello.advance(taken);
         if let Some(rest @ [_, ..]) = early_output.get(self.early..).filter(|_| self.hello.is_empty()) {
             self.early += self.wire.write(rest)?;

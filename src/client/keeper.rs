@@ -4,6 +4,7 @@
 //! the reactor sets both, so a caller hands work over without waking it.
 
 use super::bell::{Bell, ring};
+use super::neighbours::Listener;
 use super::process;
 use super::wire::Wire;
 use crate::session::Time;
@@ -70,6 +71,14 @@ impl Keeper {
     pub fn watch(&self, wire: &mut Wire) {
         if wire.watched != Some(wire.keeper_interest()) {
             self.register(wire, wire.keeper_interest());
+        }
+    }
+
+    pub fn listen(&self, listener: &mut Listener) {
+        if !std::mem::replace(&mut listener.is_watched, true)
+            && let Err(error) = self.epoll.add(listener, edge(EpollFlags::EPOLLIN))
+        {
+            log::error!("cannot watch a socket, so an unused connection will be given up late: {error}");
         }
     }
 

@@ -1,11 +1,16 @@
 //! One session and its socket.
 
+use super::crowding::Role;
 use super::dialer::Dialer;
+use super::neighbours::Listener;
 use super::pool::Identity;
-use super::transport::BRIEF_WAIT;
+use super::transport::{BRIEF_WAIT, Patience};
 use super::wire::Wire;
 use crate::session::{Session, Time};
 use bytes::BytesMut;
+use nix::poll::{PollFd, PollFlags};
+use std::net::SocketAddr;
+use std::os::fd::AsFd;
 use std::time::Duration;
 
 /// How long a silent server can hold up the end of a session.
@@ -34,23 +39,59 @@ pub(super) struct Line {
     pub tenure: Tenure,
     /// When an object last left it.
     pub last_used: Time,
+    pub role: Role,
+    pub dialer: Dialer,
     wire: Option<Wire>,
-    dialer: Dialer,
     last_large_reply: Option<Time>,
 }
 
 impl Line {
     pub fn new(session: Session, identity: Identity, tenure: Tenure, dialer: Dialer) -> Self {
-        Self { session, identity, tenure, last_used: Time::default(), wire: None, dialer, last_large_reply: None }
+        Self {
+            session,
+            identity,
+            tenure,
+            last_used: Time::default(),
+            role: Role::None,
+            dialer,
+            wire: None,
+            last_large_reply: None,
+        }
     }
 
     pub fn wires(&mut self) -> impl Iterator<Item = &mut Wire> {
         self.wire.iter_mut().chain(self.dialer.wires())
     }
 
+    /// The server that it is connected to.
+    pub fn peer(&self) -> Option<SocketAddr> {
+        self.wire.as_ref().map(|wire| wire.peer)
+    }
+
+    pub fn listener(&mut self) -> Option<&mut Listener> {
+        if let Role::Listening(listener) = &mut self.role { Some(listener) } else { None }
+    }
+
+    /// Its sockets to servers, and the one for its neighbours.
+    pub fn polled(&mut self) -> impl Iterator<Item = PollFd<'_>> {
+        let listener = if let Role::Listening(listener) = &self.role { Some(listener) } else { None };
+        let wires = self.wire.iter_mut().chain(self.dialer.wires()).map(Wire::polled);
+        wires.chain(listener.map(|listener| PollFd::new(listener.as_fd(), PollFlags::POLLIN)))
+    }
+
+    /// Reads those that `readable` marks, in the order of [`polled`](Self::polled).
+    pub fn read(&mut self, readable: &mut impl Iterator<Item = bool>) {
+        for wire in self.wires().filter(|_| readable.next() == Some(true)) {
+            wire.read(Patience::None);
+        }
+        if self.listener().is_some() && readable.next() == Some(true) {
+            self.role = Role::Asked;
+        }
+    }
+
     /// Closes the sockets and leaves the machine as it is.
     pub fn drop_sockets(&mut self) {
-        self.wire = None;
+        (self.wire, self.role) = (None, Role::None);
         self.dialer.stop();
     }
 
@@ -65,6 +106,7 @@ impl Line {
     pub fn close(&mut self, now: Time) {
         if !self.is_closing() {
             self.tenure = Tenure::Closing(now + CLOSE_LIMIT);
+            self.role = Role::None;
             self.dialer.stop();
             self.session.close();
         }
@@ -107,6 +149,7 @@ impl Line {
             machine.disconnect("the server did not confirm the session's end");
         }
         if !machine.is_linked() && self.wire.take().is_some() {
+            self.role = Role::None;
             self.dialer.restart(machine);
         }
         if machine.wants_connection()

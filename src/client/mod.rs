@@ -1,15 +1,18 @@
 //! Sessions on real sockets: one pool per process, driven by the calling thread during a call and
 //! by the keeper thread between calls.
 
+mod admission;
 mod bell;
 mod clock;
 mod config;
+mod crowding;
 mod dialer;
 mod fork;
 pub mod inbox;
 mod keeper;
 mod line;
 mod lookup;
+mod neighbours;
 mod object;
 mod pool;
 mod process;

@@ -1,6 +1,7 @@
 //! The process's sessions: who shares one, and how long an unused one is kept.
 
 use super::config::{Config, Server};
+use super::crowding::Crowding;
 use super::dialer::Dialer;
 use super::line::{Line, Tenure};
 use super::tls::TlsFiles;
@@ -12,7 +13,7 @@ use std::time::Duration;
 /// What objects must have in common to share a session.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Identity {
-    servers: Vec<Server>,
+    pub servers: Vec<Server>,
     timeout: Duration,
     read_only: bool,
     credentials: Vec<Credential>,
@@ -42,11 +43,12 @@ pub(super) struct Pool {
     pub max_idle: usize,
     /// Whether servers are tried in random order, which spreads workers over an ensemble.
     pub shuffle: bool,
+    pub crowding: Crowding,
 }
 
 impl Pool {
     pub const fn new() -> Self {
-        Self { lines: Vec::new(), max_idle: 16, shuffle: true }
+        Self { lines: Vec::new(), max_idle: 16, shuffle: true, crowding: Crowding::new() }
     }
 
     /// The session for `config`: a pooled one if there is one and it may be shared, or else a new one.
@@ -102,13 +104,14 @@ impl Pool {
             if machine.member_ids().len() > 0 {
                 continue;
             }
-            if line.tenure == Tenure::Pooled && !machine.has_stuck_nodes() && machine.state() != State::AuthFailed {
-                idle += 1;
-                continue;
-            }
+            let is_reusable =
+                line.tenure == Tenure::Pooled && !machine.has_stuck_nodes() && machine.state() != State::AuthFailed;
             // In an outage, only a reconnect can remove the session's nodes before they expire.
-            if machine.is_linked() || !machine.is_cleaning_up(None) {
-                drop(machine);
+            let may_end = machine.is_linked() || !machine.is_cleaning_up(None);
+            drop(machine);
+            if is_reusable && self.crowding.lets_stay(line, now) {
+                idle += 1;
+            } else if may_end {
                 line.close(now);
             }
         }

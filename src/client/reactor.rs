@@ -66,8 +66,11 @@ impl Reactor {
         let count = lines.len();
 
         self.pool.prune(self.now);
-        let changed = count != self.pool.lines.len();
-        let changed = self.pool.lines.iter_mut().fold(changed, |changed, line| line.flush() | changed);
+        let mut changed = count != self.pool.lines.len();
+        for line in &mut self.pool.lines {
+            changed |= line.flush();
+            changed |= self.pool.crowding.follow(line, self.now);
+        }
         // Only now, so that the first hello is on its way while the thread starts. A forked child gets
         // a keeper of its own here too.
         if self.keeper.is_none() && self.pool.lines.iter().any(|line| line.session.lock().wants_connection()) {
@@ -112,21 +115,15 @@ impl Reactor {
 
     fn read_any(&mut self, until: Option<Time>) -> bool {
         let bell = self.keeper.as_ref().map(|(_, bell)| bell);
-        let mut wires: Vec<_> = self.pool.lines.iter_mut().flat_map(Line::wires).collect();
-        for wire in &mut wires {
-            wire.unread_until.take_if(|until| *until <= clock::now());
-        }
-        let sockets = wires.iter().map(|wire| PollFd::new(wire.transport.as_fd(), wire.interest()));
+        let sockets = self.pool.lines.iter_mut().flat_map(Line::polled);
         let mut polled: Vec<_> = sockets.chain(bell.map(|bell| PollFd::new(bell.as_fd(), PollFlags::POLLIN))).collect();
         let timeout = until.map(|until| TimeSpec::from((until - self.now).min(Duration::from_secs(3600))));
         // A signal ends it early, which is as good as a wake-up for nothing.
         let found = ppoll(&mut polled, timeout, None).unwrap_or(0);
         let readable = |polled: PollFd| polled.revents().is_none_or(|events| !(events - PollFlags::POLLOUT).is_empty());
-        let readable: Vec<_> = polled.into_iter().map(readable).collect();
-        for (wire, _) in wires.into_iter().zip(&readable).filter(|(_, readable)| **readable) {
-            wire.read(Patience::None);
-        }
-        if let Some(bell) = bell.filter(|_| readable.last() == Some(&true)) {
+        let mut readable = polled.into_iter().map(readable).collect::<Vec<_>>().into_iter();
+        self.pool.lines.iter_mut().for_each(|line| line.read(&mut readable));
+        if let Some(bell) = bell.filter(|_| readable.next() == Some(true)) {
             bell.silence();
         }
         found > 0
@@ -144,6 +141,7 @@ impl Reactor {
         let deadline = self.deadline();
         if let Some((keeper, _)) = &mut self.keeper {
             self.pool.lines.iter_mut().flat_map(Line::wires).for_each(|wire| keeper.watch(wire));
+            self.pool.lines.iter_mut().filter_map(Line::listener).for_each(|listener| keeper.listen(listener));
             keeper.wake_by(deadline, self.now);
         }
     }

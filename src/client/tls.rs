@@ -5,7 +5,7 @@ mod pem;
 #[cfg(test)]
 pub(super) mod tests;
 
-pub use handshake::Handshake;
+pub use handshake::{HUNG_UP, Handshake};
 
 use crate::proto::{Error, Result};
 use pem::PemFile;

@@ -1,14 +1,18 @@
 //! An open socket, with its unread input and what each thread waits for on it.
 
+use super::clock;
 use super::transport::{Patience, Transport};
 use crate::session::Time;
 use bytes::BytesMut;
-use nix::poll::PollFlags;
+use nix::poll::{PollFd, PollFlags};
 use nix::sys::epoll::EpollFlags;
 use std::io;
+use std::net::SocketAddr;
+use std::os::fd::AsFd;
 
 pub(super) struct Wire {
     pub transport: Transport,
+    pub peer: SocketAddr,
     pub input: BytesMut,
     /// The socket would not take all of the output.
     pub backlog: bool,
@@ -24,9 +28,10 @@ pub(super) struct Wire {
 }
 
 impl Wire {
-    pub fn new(transport: Transport) -> Self {
+    pub fn new(transport: Transport, peer: SocketAddr) -> Self {
         Self {
             transport,
+            peer,
             input: BytesMut::new(),
             backlog: false,
             arrival: Ok(0),
@@ -55,11 +60,13 @@ impl Wire {
         Ok(std::mem::replace(&mut self.arrival, Ok(0))? > 0)
     }
 
-    pub fn interest(&self) -> PollFlags {
+    /// What a poll should wait for.
+    pub fn polled(&mut self) -> PollFd<'_> {
+        self.unread_until.take_if(|until| *until <= clock::now());
         let mut flags = PollFlags::empty();
         flags.set(PollFlags::POLLIN, self.unread_until.is_none());
         flags.set(PollFlags::POLLOUT, self.backlog);
-        flags
+        PollFd::new(self.transport.as_fd(), flags)
     }
 
     /// What the keeper should wake for while no caller is there.

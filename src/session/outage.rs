@@ -4,6 +4,10 @@ use super::{Machine, Time};
 use crate::proto::{Code, Error};
 use log::{debug, info, warn};
 use std::collections::BTreeMap;
+use std::time::Duration;
+
+/// A server that hangs up may only be full. That is no outage if room is made within this time.
+const ROOM_WAIT: Duration = Duration::from_secs(2);
 
 /// The present outage, or while there is a connection, the last.
 pub(super) struct Outage {
@@ -12,11 +16,12 @@ pub(super) struct Outage {
     pub logged: bool,
     /// Why each server failed last.
     pub failures: BTreeMap<String, String>,
+    has_hang_ups: bool,
 }
 
 impl Outage {
     pub fn new(began: Time) -> Self {
-        Self { began, logged: false, failures: BTreeMap::new() }
+        Self { began, logged: false, failures: BTreeMap::new(), has_hang_ups: false }
     }
 }
 
@@ -28,9 +33,21 @@ impl Machine {
         }
         debug!("cannot connect to {server}: {why}");
         self.link.outage.failures.insert(server.to_owned(), why.to_owned());
-        if self.link.outage.failures.len() >= self.settings.servers.len() {
+        let outage = &self.link.outage;
+        let may_get_room = outage.has_hang_ups && self.now - outage.began < ROOM_WAIT;
+        if outage.failures.len() >= self.settings.servers.len() && !may_get_room {
             self.log_outage(|machine| format!("cannot connect: {}", machine.describe_failures()));
         }
+    }
+
+    /// A server has accepted an attempt and closed it without a word.
+    pub fn dial_hung_up(&mut self) {
+        self.link.outage.has_hang_ups = true;
+    }
+
+    /// Whether it has had no connection before the present one.
+    pub fn is_on_first_connection(&self) -> bool {
+        self.link.connections == 1
     }
 
     pub(super) fn log_outage(&mut self, line: impl FnOnce(&Self) -> String) {
@@ -44,6 +61,7 @@ impl Machine {
             info!("connected to {} after {:.1?}", self.link.server, self.now - self.link.outage.began);
         }
         self.link.outage.failures.clear();
+        self.link.outage.has_hang_ups = false;
     }
 
     pub(super) fn outage_error(&self) -> Error {

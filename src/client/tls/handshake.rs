@@ -7,6 +7,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{fmt, io};
 
+/// The kind of the error for a server that closed the connection during the handshake.
+pub const HUNG_UP: io::ErrorKind = io::ErrorKind::ConnectionAborted;
+
 /// One connection's handshake. It notes whether the server asked for a certificate, because a server that
 /// dislikes the answer often gives no reason.
 #[derive(Debug)]
@@ -33,9 +36,10 @@ impl Handshake {
 
     /// The error for a server that closed the connection half way.
     pub fn hung_up(&self) -> io::Error {
-        failed(self.client_certificate_fault().unwrap_or(
+        let why = self.client_certificate_fault().unwrap_or(
             "the server hung up; the port may not speak TLS (see its secureClientPort), or maxClientCnxns is reached",
-        ))
+        );
+        io::Error::new(HUNG_UP, failed(why))
     }
 
     /// The error for a handshake that either side broke off.
