@@ -34,6 +34,18 @@ final class LaravelTest extends TestCase
         self::assertSame([], $this->queue());
     }
 
+    public function testOneOfTwoFibersGetsALockObjectAndAnyFiberReleasesIt(): void
+    {
+        $app = $this->app();
+        $inFiber = '[($fiber = new Fiber($lock->get(...)))->start(), $fiber->getReturn()][1]';
+        $app->ask('($lock = Cache::lock("job"))->owner()');
+
+        self::assertSame([true, false, false], [$app->ask($inFiber), $app->ask($inFiber), $app->ask('$lock->get()')]);
+
+        self::assertTrue($app->ask('$lock->release()'));
+        self::assertSame([], $this->queue());
+    }
+
     public function testBlockWaitsInTheQueueUntilTheReleaseOrItsTimeout(): void
     {
         [$one, $two] = [$this->app(), $this->app()];

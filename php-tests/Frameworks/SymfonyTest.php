@@ -4,6 +4,7 @@ declare(strict_types=1);
 
 namespace ZkRs\Tests\Frameworks;
 
+use Fiber;
 use Symfony\Component\Lock\Exception\LockAcquiringException;
 use Symfony\Component\Lock\Exception\LockConflictedException;
 use Symfony\Component\Lock\Exception\UnserializableKeyException;
@@ -34,6 +35,21 @@ final class SymfonyTest extends TestCase
         $mine->release();
         self::assertSame([], $this->nodes());
         self::assertTrue($theirs->acquire());
+    }
+
+    public function testKeyIsTheHolderInEveryFiberAlsoInOneWhoseAttemptFailedEarlier(): void
+    {
+        [$mine, $theirs] = [$this->factory()->createLock('job'), $this->factory()->createLock('job')];
+        $theirs->acquire();
+        self::assertFalse($mine->acquire());
+        $theirs->release();
+
+        (new Fiber($mine->acquire(...)))->start();
+
+        self::assertSame([true, false], [$mine->isAcquired(), $theirs->acquire()]);
+        self::assertTrue($mine->acquireRead());
+        $mine->release();
+        self::assertSame([], $this->nodes());
     }
 
     public function testBlockedProcessesWaitInTheQueueAndGoInTheirOrder(): void

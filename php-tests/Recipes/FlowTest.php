@@ -189,6 +189,20 @@ final class FlowTest extends RecipeTestCase
         self::assertSame([], $this->ephemerals());
     }
 
+    public function testCallbackDoesNotEnterADoubleBarrierAsASecondMember(): void
+    {
+        $member = $this->participant(<<<'PHP'
+            $barrier = new ZooKeeper\DoubleBarrier($zk, $path, 2);
+            $zk->exists("$root/ring", fn () => $barrier->enter(600))
+            PHP)->begin('$barrier->enter(600)');
+        $this->awaitEphemerals(1);
+
+        $this->observer->create("$this->root/ring");
+
+        self::assertSame(ZookeeperException::class, $member->thrown());
+        $this->awaitEphemerals(0);
+    }
+
     public function testEndedFibersLeaveNothingInTheLock(): void
     {
         $child = $this->php(<<<'PHP'

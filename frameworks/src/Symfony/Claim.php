@@ -15,24 +15,21 @@ use ZookeeperException;
  * Symfony lets a holder change between reading and writing, which a place in a queue cannot do. So a
  * writer first passes a gate, and a holder keeps the gate while it changes places: no write comes between.
  *
+ * The holder is the key, whichever fiber uses it. So each attempt gets a new Lock, which any other
+ * fiber may check and release.
+ *
  * @internal
  */
 final class Claim
 {
-    private readonly Lock $gate;
-    private readonly Lock $read;
-    private readonly Lock $write;
+    private ?Lock $gate = null;
     /** The side that was acquired, if any. */
     private ?Lock $side = null;
+    private bool $isShared = false;
     private bool $reportedHeld = true;
 
-    public function __construct(ZooKeeper $zk, string $path)
+    public function __construct(private readonly ZooKeeper $zk, private readonly string $path)
     {
-        $sides = new ReadWriteLock($zk, $path);
-        $this->read = $sides->readLock();
-        $this->write = $sides->writeLock();
-        // An encoded name has no colon, so this is no other resource's path.
-        $this->gate = new Lock($zk, "$path:writers");
     }
 
     /** Symfony's automatic release skips a lock that is in doubt, which a daemon would then keep for ever. */
@@ -51,65 +48,96 @@ final class Claim
     /** Says whether it succeeded. If not, a share that was held is still held. */
     public function take(bool $shared, bool $blocking): bool
     {
-        $wanted = $shared ? $this->read : $this->write;
         try {
             if (!$this->isHeld()) {
                 $this->release();
-                $this->side = $this->join($wanted, $blocking) ? $wanted : null;
-            } elseif ($this->side !== null && $this->side !== $wanted) {
-                $this->change($this->side, $wanted, $blocking);
+                $this->join($shared, $blocking);
+            } elseif ($this->isShared !== $shared) {
+                $this->change($shared, $blocking);
             }
-            if ($this->side !== $this->write) {
-                $this->gate->release();
+            if ($this->side === null || $this->isShared) {
+                $this->leaveGate();
             }
         } catch (ZookeeperException $failure) {
             $this->abandon();
             throw $failure;
         }
-        return $this->isHeld() && $this->side === $wanted;
+        return $this->isHeld() && $this->isShared === $shared;
     }
 
     public function release(): void
     {
-        $this->side = null;
         try {
-            $this->read->release();
-            $this->write->release();
+            $this->leaveSide();
         } finally {
-            $this->gate->release();
+            $this->leaveGate();
         }
     }
 
-    private function join(Lock $side, bool $blocking): bool
+    private function join(bool $shared, bool $blocking): void
     {
-        if ($side === $this->read) {
-            return self::enter($side, $blocking);
+        if ($shared) {
+            $this->enterSide(true, $blocking);
+            return;
         }
-        while (self::enter($this->gate, $blocking) && self::enter($side, $blocking)) {
-            if ($this->gate->isHeld()) {
-                return true;
-            }
+        while ($this->enterGate($blocking) && $this->enterSide(false, $blocking) && !$this->hasGate()) {
             // A wait that outlives its session queues again, but the gate has gone with that session.
             $this->release();
         }
-        return false;
     }
 
-    private function change(Lock $from, Lock $to, bool $blocking): void
+    private function change(bool $shared, bool $blocking): void
     {
         // Whoever has the gate waits for our share to end, so waiting for the gate would be a deadlock.
-        if ($from === $this->read && !($this->gate->tryAcquire() && $from->isHeld())) {
+        if (!$shared && !($this->enterGate(false) && $this->isHeld())) {
             return;
         }
-        $from->release();
-        if (!self::enter($to, $blocking)) {
-            $to = $from;
-            $to->tryAcquire();
+        $this->leaveSide();
+        if (!$this->enterSide($shared, $blocking)) {
+            $this->enterSide(!$shared, false);
         }
-        $this->side = $to;
-        if (!$this->gate->isHeld()) {
+        if (!$this->hasGate()) {
             $this->release();
         }
+    }
+
+    private function hasGate(): bool
+    {
+        return $this->gate?->isHeld() ?? false;
+    }
+
+    private function enterGate(bool $blocking): bool
+    {
+        // An encoded name has no colon, so this is no other resource's path.
+        $gate = new Lock($this->zk, "$this->path:writers");
+        if (!self::enter($gate, $blocking)) {
+            return false;
+        }
+        $this->gate = $gate;
+        return true;
+    }
+
+    private function enterSide(bool $shared, bool $blocking): bool
+    {
+        $sides = new ReadWriteLock($this->zk, $this->path);
+        $side = $shared ? $sides->readLock() : $sides->writeLock();
+        if (!self::enter($side, $blocking)) {
+            return false;
+        }
+        [$this->side, $this->isShared] = [$side, $shared];
+        return true;
+    }
+
+    private function leaveGate(): void
+    {
+        [$gate, $this->gate] = [$this->gate, null];
+        $gate?->release();
+    }
+
+    private function leaveSide(): void
+    {
+        [$side, $this->side] = [$this->side, null];
+        $side?->release();
     }
 
     private static function enter(Lock $lock, bool $blocking): bool

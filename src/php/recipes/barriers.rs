@@ -2,11 +2,34 @@
 
 use super::shell::{Shell, count};
 use crate::php::convert::timeout;
-use crate::php::engine::method;
+use crate::php::engine::{Call, PhpResult, method};
+use crate::proto::Code;
 use crate::recipes::{Barrier, DoubleBarrier};
+use std::cell::Cell;
 
 type Single = Shell<Barrier>;
-type Double = Shell<DoubleBarrier>;
+type Double = Shell<Member>;
+
+/// An object is one member, whichever fiber or callback uses it.
+struct Member {
+    barrier: DoubleBarrier,
+    is_entering: Cell<bool>,
+}
+
+fn enter(call: &Call) -> PhpResult<bool> {
+    let (timeout, this) = (timeout(call, 0)?, Double::bind(call)?);
+    // A callback that interrupts the wait would be counted as a further member.
+    if this.recipe.is_entering.replace(true) {
+        return Err(this
+            .handle
+            .error(Code::INVALIDSTATE, &this.path)
+            .because("this object is already entering")
+            .into());
+    }
+    let result = this.wait(timeout, async |it, handle, wait| handle.within(wait, it.barrier.enter(handle, wait)).await);
+    this.recipe.is_entering.set(false);
+    result
+}
 
 pub fn register() {
     let methods = [
@@ -22,16 +45,15 @@ pub fn register() {
     let methods = [
         method!("__construct(ZooKeeper $zk, string $path, int $members)", |call| {
             let members = count(call, 2, "members")?;
-            Double::construct(call, move |_, path| DoubleBarrier::new(path, members))
-        }),
-        method!("enter(?float $timeout = null): bool", |call| {
-            Double::bind(call)?.wait(timeout(call, 0)?, async |barrier, handle, wait| {
-                handle.within(wait, barrier.enter(handle, wait)).await
+            Double::construct(call, move |_, path| Member {
+                barrier: DoubleBarrier::new(path, members),
+                is_entering: false.into(),
             })
         }),
+        method!("enter(?float $timeout = null): bool", enter),
         method!("leave(?float $timeout = null): bool", |call| {
             Double::bind(call)?
-                .wait(timeout(call, 0)?, async |barrier, handle, wait| handle.within(wait, barrier.leave(wait)).await)
+                .wait(timeout(call, 0)?, async |it, handle, wait| handle.within(wait, it.barrier.leave(wait)).await)
         }),
     ];
     Double::register("DoubleBarrier", &methods);
