@@ -1,6 +1,7 @@
 //! Running callbacks: on the PHP thread, in order, never nested.
 
 use super::engine::{Abort, PhpResult, vm};
+use super::flow::Interruption;
 use super::{event_stream, logging, signals, zookeeper};
 use crate::client::{self, inbox};
 use crate::session::{Time, Token};
@@ -80,7 +81,7 @@ pub fn is_aside() -> bool {
 fn interrupt() -> PhpResult<()> {
     logging::flush();
     {
-        let _in_handlers = Scoped::new(&IN_HANDLERS, true);
+        let (_in_handlers, _flow) = (Scoped::new(&IN_HANDLERS, true), Interruption::begin());
         signals::note_handled();
         vm::despite_exception(vm::run_earlier_interrupt)?;
     }
@@ -147,5 +148,6 @@ fn deliver_next() -> PhpResult<bool> {
     let Some(event) = inbox::take() else { return Ok(false) };
     // Up to and including the destructors that the last references may set off.
     let (_running, _one_fiber) = (Scoped::new(&RUNNING, Some(event.token)), vm::FiberBlock::new());
+    let _flow = Interruption::begin();
     zookeeper::deliver(event)
 }

@@ -72,6 +72,7 @@ impl Module for ZkRs {
 
     fn begin_request() {
         if ACTIVE.load(Relaxed) {
+            super::time_limit::restart();
             signals::follow_pcntl();
             zookeeper::begin_request();
             logging::flush();
