@@ -19,6 +19,9 @@ jobs:
       MATRIX_PHP: ${{ matrix.php }}
     steps:
       - uses: actions/checkout@v4
+        with:
+          # The upgrade test builds the last release from the history.
+          fetch-depth: 0
       - name: Install PHP
         run: |
           sudo add-apt-repository --yes ppa:ondrej/php
@@ -31,6 +34,7 @@ jobs:
           key: test-${{ matrix.php }}-${{ hashFiles('Cargo.lock') }}
       - run: make test
       - run: make test-install
+      - run: make test-upgrade
 
   lint:
     runs-on: ubuntu-24.04

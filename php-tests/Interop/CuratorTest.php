@@ -72,6 +72,25 @@ final class CuratorTest extends PeerTestCase
         $this->awaitEphemerals(2);
     }
 
+    /**
+     * @testWith ["dropReply"]
+     *           ["dropRequest"]
+     */
+    public function testContenderThatIsCutOffAsItQueuesAgainEndsUpWithOneNode(string $fault): void
+    {
+        $this->ask('acquire', 'lock', self::LONG);
+        $link = $this->proxy();
+        $waiter = $this->participant('$lock = new ZooKeeper\Lock($zk, $path)', ['host' => $link->address]);
+        $link->$fault(Opcode::ANY_CREATE, '-lock-0');
+
+        $waiter->begin('$lock->tryAcquire(600)');
+        $this->eventually($waiter->watches(...), 'PHP to wait');
+        $this->ask('release', 'lock');
+
+        self::assertSame([true, 1, 1], [$waiter->result(), $link->faults(), count($this->ephemerals())]);
+        self::assertFalse($this->ask('acquire', 'lock', '100'));
+    }
+
     public function testCuratorNamesOurLeaderAfterItsOwnHasLeft(): void
     {
         $join = fn (string $id) => (new Election($this->connect(), $this->path, $id))->join();
