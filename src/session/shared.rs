@@ -27,7 +27,7 @@ pub struct Session(Arc<Inner>);
 struct Inner {
     machine: Mutex<Machine>,
     tasks: Mutex<BTreeMap<Token, Task>>,
-    attachment: Mutex<Option<Arc<dyn Any + Send + Sync>>>,
+    attachment: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
     containers: Mutex<Containers>,
 }
 
@@ -98,12 +98,12 @@ impl Session {
         self.0.tasks.lock().range(owner.tokens()).next().is_some()
     }
 
-    /// What a higher layer keeps for as long as the session lives in this process.
+    /// What a higher layer keeps for as long as the session lives in this process: one value per type.
     pub fn attachment<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
-        let mut slot = self.0.attachment.lock();
-        slot.clone().and_then(|any| any.downcast().ok()).unwrap_or_else(|| {
+        let mut values = self.0.attachment.lock();
+        values.iter().find_map(|any| any.clone().downcast().ok()).unwrap_or_else(|| {
             let fresh = Arc::<T>::default();
-            *slot = Some(fresh.clone());
+            values.push(fresh.clone());
             fresh
         })
     }
@@ -138,7 +138,7 @@ impl Session {
 
     fn drop_tasks_and_attachment(&self) {
         self.0.tasks.lock().clear();
-        self.0.attachment.lock().take();
+        self.0.attachment.lock().clear();
     }
 
     /// Waits until `look` finds something.
