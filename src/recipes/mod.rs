@@ -23,6 +23,7 @@ mod session_store;
 mod watch;
 
 pub use barrier::Barrier;
+pub use blame::blame;
 pub use cache::{Cache, Query, View};
 pub use counter::Counter;
 pub use double_barrier::DoubleBarrier;

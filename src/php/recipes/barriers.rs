@@ -4,7 +4,7 @@ use super::shell::{Shell, count};
 use crate::php::convert::timeout;
 use crate::php::engine::{Call, PhpResult, method};
 use crate::proto::Code;
-use crate::recipes::{Barrier, DoubleBarrier};
+use crate::recipes::{Barrier, DoubleBarrier, blame};
 use std::cell::Cell;
 
 type Single = Shell<Barrier>;
@@ -26,9 +26,18 @@ fn enter(call: &Call) -> PhpResult<bool> {
             .because("this object is already entering")
             .into());
     }
-    let result = this.wait(timeout, async |it, handle, wait| handle.within(wait, it.barrier.enter(handle, wait)).await);
+    let result = this.wait(timeout, async |it, handle, wait| {
+        handle.within(wait, it.barrier.enter(handle, wait)).await.map_err(|error| blame(handle, &this.path, error))
+    });
     this.recipe.is_entering.set(false);
     result
+}
+
+fn leave(call: &Call) -> PhpResult<bool> {
+    let this = Double::bind(call)?;
+    this.wait(timeout(call, 0)?, async |it, handle, wait| {
+        handle.within(wait, it.barrier.leave(wait)).await.map_err(|error| blame(handle, &this.path, error))
+    })
 }
 
 pub fn register() {
@@ -51,10 +60,7 @@ pub fn register() {
             })
         }),
         method!("enter(?float $timeout = null): bool", enter),
-        method!("leave(?float $timeout = null): bool", |call| {
-            Double::bind(call)?
-                .wait(timeout(call, 0)?, async |it, handle, wait| handle.within(wait, it.barrier.leave(wait)).await)
-        }),
+        method!("leave(?float $timeout = null): bool", leave),
     ];
     Double::register("DoubleBarrier", &methods);
 }
