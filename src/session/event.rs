@@ -28,6 +28,9 @@ pub struct Event {
     pub news: News,
 }
 
+/// A group's members, as id and data.
+type MemberList = Arc<[(String, Vec<u8>)]>;
+
 /// What happened.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum News {
@@ -46,5 +49,5 @@ pub enum News {
     /// A lock that was held is gone for good.
     LockLost,
     /// A group's members, as id and data, may have changed.
-    Members(Latest<Arc<[(String, Vec<u8>)]>>),
+    Members(Latest<MemberList>),
 }
