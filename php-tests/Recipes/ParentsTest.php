@@ -156,6 +156,16 @@ final class ParentsTest extends RecipeTestCase
         self::assertSame($made, $this->observer->exists("$this->root/hot")['czxid']);
     }
 
+    public function testParentsThatAreNeededAgainAndAgainStay(): void
+    {
+        $daemon = $this->participant(self::LOCK . '; ' . self::MANY_ORDERS);
+        $this->eventuallySame([], $this->rootChildren(...));
+
+        $daemon->run(self::MANY_ORDERS . ' foreach (range(1, 2200) as $visitor) { $lock("visitor-$visitor"); }');
+
+        self::assertCount(2400, $this->rootChildren());
+    }
+
     public function testNewParentCostsOneRoundTripAndItsReleaseNone(): void
     {
         $link = $this->proxy();

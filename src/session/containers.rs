@@ -7,7 +7,7 @@
 use super::{Failure, Machine, Session, Time};
 use crate::proto::{Path, Request, Stat, Zxid};
 use futures_lite::future::or;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 /// A container goes after a whole interval without use. The long one is the server's own, so a
@@ -18,7 +18,12 @@ const SHORT_INTERVAL: Duration = Duration::from_secs(1);
 const MANY: usize = 128;
 /// So many new ones end an interval early, which keeps the work at the session's end small.
 const MAX_NEW: usize = 1024;
-/// Any beyond these are left to the server. Only locks that are held at once can be so many.
+/// If so many of the last that were removed are made again, the paths recur, as those of PHP's sessions
+/// do. Removing them early would cost each use a round trip, so the interval is long for a while.
+const RECURRING: usize = 16;
+const REMEMBERED: usize = 1024;
+const RECURRING_FOR: Duration = Duration::from_secs(3600);
+/// Any beyond these are left to the server. Only locks that stay in use can be so many.
 const MAX_KNOWN: usize = 32_768;
 /// The program's calls queue behind a batch.
 const BATCH: usize = 256;
@@ -46,6 +51,15 @@ enum Sweeper {
     Running,
 }
 
+/// What kind of paths the session has been locking, and until when that is assumed.
+#[derive(Clone, Copy, Default)]
+enum Pattern {
+    #[default]
+    Few,
+    Many(Time),
+    Recurring(Time),
+}
+
 /// The containers that a session has made, and that may still be there.
 #[derive(Default)]
 pub struct Containers {
@@ -53,17 +67,25 @@ pub struct Containers {
     /// The number of the current interval, and how many containers were made in it.
     interval: u64,
     new: usize,
-    /// Until when the interval is the short one.
-    busy_until: Time,
+    pattern: Pattern,
+    /// Some that were removed lately, and how many of those were made again.
+    removed: BTreeSet<Path>,
+    made_again: usize,
     sweeper: Sweeper,
 }
 
 impl Containers {
     pub(super) fn add(&mut self, path: Path, czxid: Zxid, now: Time) {
         path.parent().inspect(|parent| self.count_child(parent));
-        if self.known.len() >= MANY {
-            self.busy_until = now + LONG_INTERVAL;
-        }
+        self.made_again += usize::from(self.removed.remove(&path));
+        self.pattern = match self.pattern_at(now) {
+            _ if self.made_again >= RECURRING => {
+                self.made_again = 0;
+                Pattern::Recurring(now + RECURRING_FOR)
+            }
+            Pattern::Few | Pattern::Many(_) if self.known.len() >= MANY => Pattern::Many(now + LONG_INTERVAL),
+            pattern => pattern,
+        };
         if self.known.len() < MAX_KNOWN {
             self.known.insert(path, Container { czxid, births: 0, used_in: self.interval, rest: 1 });
             self.new += 1;
@@ -101,12 +123,20 @@ impl Containers {
         wanted
     }
 
-    fn interval_end(&self, began: Time) -> Time {
-        match self.new {
-            MAX_NEW.. => began,
-            _ if began < self.busy_until => began + SHORT_INTERVAL,
-            _ => began + LONG_INTERVAL,
+    fn pattern_at(&self, time: Time) -> Pattern {
+        match self.pattern {
+            Pattern::Many(until) | Pattern::Recurring(until) if until <= time => Pattern::Few,
+            pattern => pattern,
         }
+    }
+
+    fn interval_end(&self, began: Time) -> Time {
+        let (max_new, length) = match self.pattern_at(began) {
+            Pattern::Few => (MAX_NEW, LONG_INTERVAL),
+            Pattern::Many(_) => (MAX_NEW, SHORT_INTERVAL),
+            Pattern::Recurring(_) => (MAX_KNOWN / 4, LONG_INTERVAL),
+        };
+        if self.new >= max_new { began } else { began + length }
     }
 
     /// Starts the next interval, and gives the containers that have had their rest.
@@ -140,6 +170,10 @@ impl Containers {
                 container.rest = (container.rest * 2).min(LONG_INTERVAL.as_secs() / SHORT_INTERVAL.as_secs());
             }
         }
+        if self.removed.len() + unused.len() > REMEMBERED {
+            (self.removed, self.made_again) = Default::default();
+        }
+        self.removed.extend(unused.iter().cloned());
         unused
     }
 }
@@ -171,7 +205,10 @@ pub(super) async fn sweep_and_close(session: Session) {
         let mut containers = session.containers();
         containers.sweeper = Sweeper::Running;
         // There is no later look. A few that others use are probably hot locks; many are not.
-        let others = if now < containers.busy_until { OthersUse::Ignored } else { OthersUse::Respected };
+        let others = match containers.pattern_at(now) {
+            Pattern::Many(_) => OthersUse::Ignored,
+            Pattern::Few | Pattern::Recurring(_) => OthersUse::Respected,
+        };
         (containers.known.keys().cloned().collect(), others)
     };
     let last_sweep = async {
