@@ -4,6 +4,7 @@ declare(strict_types=1);
 
 namespace ZkRs\Tests\Operations;
 
+use ZkRs\Tests\Harness\Opcode;
 use ZkRs\Tests\Harness\PhpProcess;
 use ZkRs\Tests\Harness\Proxy;
 use ZkRs\Tests\Harness\Reaper;
@@ -107,17 +108,79 @@ final class LoggingTest extends TestCase
         $this->eventually(fn (): bool => count($this->lines()) === 1, 'the second outage in the error log');
     }
 
+    public function testLogStreamThatIsFullHoldsUpNeitherTheSessionNorTheProgram(): void
+    {
+        $pipe = $this->fullPipe();
+        $client = $this->client();
+        $client->ask('$zk->setLogStream(fopen("' . $this->log . '", "w"))');
+        $session = $client->ask('$zk->getSessionId()');
+
+        $this->link->cut();
+
+        $this->eventuallySame(1, static fn (): int => $client->ask('ZooKeeper::stats()[0]["reconnects"]'));
+        self::assertSame($session, $client->ask('$zk->getSessionId()'));
+        stream_get_contents($pipe);
+        $this->link->cut();
+        $this->eventuallySame(2, static fn (): int => $client->ask('ZooKeeper::stats()[0]["reconnects"]'));
+        $client->finish();
+        self::assertMatchesRegularExpression('/lost the connection.*\n.*1 more lines/', stream_get_contents($pipe));
+    }
+
+    public function testErrorLogThatBlocksStopsNoPing(): void
+    {
+        $pipe = $this->fullPipe();
+        $client = $this->client(timeoutMs: 3000);
+        $session = $client->ask('$zk->getSessionId()');
+        $this->link->cut();
+        $this->eventually(fn (): bool => $this->link->connections() === 2, 'the reconnect');
+        $client->send('"written"');
+
+        $this->link->resetCounts();
+        $this->eventually(fn (): bool => $this->link->requests([Opcode::PING]) > 3, 'pings for more than the timeout');
+
+        self::assertNull($client->pollLine(), 'the program is still waiting for its log');
+        self::assertArrayHasKey($session, $this->server->connections());
+        $drained = '';
+        $this->eventually(static function () use ($pipe, &$drained): bool {
+            return str_contains($drained .= stream_get_contents($pipe), 'lost the connection');
+        }, 'the line');
+    }
+
+    public function testLineAboutAVeryLongPathIsCutShort(): void
+    {
+        $client = $this->client();
+        $client->ask('(new ZooKeeper\Lock($zk, "$root/" . str_repeat("ü", 50_000)))->acquire()');
+        $this->link->expireSessions();
+        $this->eventuallySame(1, static fn (): int => $client->ask('ZooKeeper::stats()[0]["expiries"]'));
+        $client->finish();
+
+        self::assertCount(1, preg_grep('/üü…$/u', $this->lines()));
+        self::assertLessThan(4096, max(array_map('strlen', $this->lines())));
+    }
+
+    /** @return resource The reading end of a full pipe, which takes the log file's place. */
+    private function fullPipe()
+    {
+        unlink($this->log);
+        posix_mkfifo($this->log, 0o600);
+        stream_set_blocking($pipe = fopen($this->log, 'r+'), false);
+        while (fwrite($pipe, str_repeat('.', 4096))) {
+            // Until it takes no more.
+        }
+        return $pipe;
+    }
+
     /**
      * A connected process that evaluates what it is sent.
      *
      * @param array<string, string> $ini
      */
-    private function client(array $ini = []): PhpProcess
+    private function client(array $ini = [], int $timeoutMs = 10_000): PhpProcess
     {
-        $client = $this->php('$zk = new ZooKeeper($host, null, 10_000, ["connect_timeout" => 300]);
+        $client = $this->php('$zk = new ZooKeeper($host, null, $timeoutMs, ["connect_timeout" => 300]);
             while ($code = hear()) {
                 try { say(eval("return $code;")); } catch (ZookeeperConnectionException) { say("failed"); }
-            }', ['host' => $this->link->address], ini: $ini + ['error_log' => $this->log]);
+            }', ['host' => $this->link->address, 'timeoutMs' => $timeoutMs], ini: $ini + ['error_log' => $this->log]);
         $this->eventuallySame(true, static fn (): bool => $client->ask('$zk->isConnected()'));
         return $client;
     }
