@@ -26,14 +26,17 @@ final class Apache implements Stoppable
     private Process $master;
     private MasterLog $log;
 
-    /** @param array<string, mixed> $vars Variables that every page starts with. */
-    public function __construct(int $workers, private array $vars)
+    /**
+     * @param array<string, mixed> $vars Variables that every page starts with.
+     * @param ?list<string> $extensions Files to load; by default the build under test.
+     */
+    public function __construct(int $workers, private array $vars, ?array $extensions = null)
     {
         $folder = $this->folder = Reaper::scratchFolder('apache');
         $this->address = '127.0.0.1:' . Ports::free();
         [$modules, $php] = [self::MODULES, PHP_MAJOR_VERSION . '.' . PHP_MINOR_VERSION];
         $user = posix_geteuid() === 0 ? "User nobody\nGroup nogroup" : '';
-        file_put_contents("$folder/php.ini", implode("\n", array_diff(Php::options(), ['-n', '-d'])));
+        $this->configure($extensions);
         file_put_contents("$folder/apache.conf", <<<CONF
             LoadModule mpm_prefork_module $modules/mod_mpm_prefork.so
             LoadModule authz_core_module $modules/mod_authz_core.so
@@ -82,6 +85,17 @@ final class Apache implements Stoppable
                 ? explode("\r\n\r\n", $response, 2)[1]
                 : throw new RuntimeException("Apache answered: $response\n" . $this->log());
         }, $sockets);
+    }
+
+    /**
+     * Sets the extensions for the next start.
+     *
+     * @param ?list<string> $extensions
+     */
+    public function configure(?array $extensions): void
+    {
+        $settings = array_diff(Php::options(extensions: $extensions), ['-n', '-d']);
+        file_put_contents("$this->folder/php.ini", implode("\n", $settings));
     }
 
     /** As `apachectl graceful`: the master shuts PHP down and starts it again, in the same process. */

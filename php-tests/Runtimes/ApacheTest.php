@@ -4,6 +4,9 @@ declare(strict_types=1);
 
 namespace ZkRs\Tests\Runtimes;
 
+use ZkRs\Tests\Harness\Php;
+use ZkRs\Tests\Harness\Process;
+use ZkRs\Tests\Harness\Reaper;
 use ZkRs\Tests\Harness\TestCase;
 
 /** mod_php under Apache's prefork module, which starts PHP twice and again at each graceful restart. */
@@ -47,6 +50,30 @@ final class ApacheTest extends TestCase
         }
     }
 
+    public function testExtensionWithTheSameHooksCanGoAndComeAtARestart(): void
+    {
+        $other = Reaper::scratchFolder('extension') . '/hooks.so';
+        $headers = explode(' ', exec((getenv('PHP_CONFIG') ?: 'php-config') . ' --includes'));
+        $compile = ['cc', '-shared', '-fPIC', ...$headers, '-o', $other, __DIR__ . '/programs/hooks.c'];
+        $this->own(new Process($compile))->finish();
+        $page = '$zk = new ZooKeeper($host);
+            $zk->get($root, function () use (&$heard) { $heard = true; });
+            $zk->set($root, "changed");
+            while (!$heard) { usleep(1000); }
+            gc_collect_cycles();
+            echo function_exists("hooks_run") ? hooks_run() : "no hooks";';
+        $apache = $this->apache(1, [$other, Php::extension()]);
+        self::assertSame(['interrupt, collector'], $apache->request($page));
+
+        $apache->configure([Php::extension()]);
+        $apache->restart();
+        self::assertSame(['no hooks'], $apache->request($page));
+
+        $apache->configure([$other, Php::extension()]);
+        $apache->restart();
+        self::assertSame(['interrupt, collector'], $apache->request($page));
+    }
+
     public function testLockOfARequestThatDiesIsFreedThoughItsWorkerLivesOn(): void
     {
         $apache = $this->apache(1);
@@ -59,8 +86,10 @@ final class ApacheTest extends TestCase
         self::assertStringContainsString('Allowed memory size', $apache->log());
     }
 
-    private function apache(int $workers): Apache
+    /** @param ?list<string> $extensions */
+    private function apache(int $workers, ?array $extensions = null): Apache
     {
-        return $this->own(new Apache($workers, ['host' => $this->server->address, 'root' => $this->root]));
+        $vars = ['host' => $this->server->address, 'root' => $this->root];
+        return $this->own(new Apache($workers, $vars, $extensions));
     }
 }

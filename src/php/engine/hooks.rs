@@ -5,8 +5,11 @@ use super::ffi::*;
 use super::signature::immortal;
 use super::{Call, Method, PhpResult, Zval, boundary, function_table, protect, services};
 use crate::proto::Error;
-use once_cell::sync::OnceCell;
 use std::ffi::c_int;
+use std::sync::atomic::{
+    AtomicPtr,
+    Ordering::{Acquire, Release},
+};
 
 /// For errors where nothing can be thrown.
 pub fn log_error(error: Error) -> PhpResult<()> {
@@ -14,8 +17,27 @@ pub fn log_error(error: Error) -> PhpResult<()> {
     Ok(())
 }
 
+/// What a hook keeps from the module's last start-up. Apache's graceful restart starts the engine afresh in the
+/// same process, where the other extensions may then lie at other addresses, or be gone.
+pub(super) struct Saved<T>(AtomicPtr<T>);
+
+impl<T: Copy + Sync> Saved<T> {
+    pub const fn new() -> Self {
+        Self(AtomicPtr::new(std::ptr::null_mut()))
+    }
+
+    pub fn set(&self, value: T) {
+        self.0.store(Box::into_raw(Box::new(value)), Release);
+    }
+
+    pub fn get(&self) -> Option<T> {
+        // SAFETY: null, or a box that is never changed or freed.
+        unsafe { self.0.load(Acquire).as_ref().copied() }
+    }
+}
+
 type Follower = (unsafe extern "C" fn(*mut zend_execute_data, *mut Zval), fn(&Call) -> PhpResult<()>);
-static FOLLOWED: OnceCell<Follower> = OnceCell::new();
+static FOLLOWED: Saved<Follower> = Saved::new();
 
 /// Has `follower` run after each call of the internal function `name` that returns true. There can be one.
 pub fn follow_function(name: &str, follower: fn(&Call) -> PhpResult<()>) {
@@ -35,7 +57,7 @@ pub fn follow_function(name: &str, follower: fn(&Call) -> PhpResult<()>) {
         if let Some(function) = function.filter(|function| u32::from(function.type_) == ZEND_INTERNAL_FUNCTION)
             && let Some(original) = function.internal_function.handler
         {
-            FOLLOWED.get_or_init(|| (original, follower));
+            FOLLOWED.set((original, follower));
             function.internal_function.handler = Some(both);
         }
     }

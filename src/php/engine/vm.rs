@@ -1,10 +1,9 @@
 //! Running PHP code between two opcodes of the program.
 
 use super::ffi::*;
-use super::hooks::log_error;
+use super::hooks::{Saved, log_error};
 use super::position::Position;
 use super::{PhpResult, boundary, protect};
-use once_cell::sync::OnceCell;
 use std::cell::Cell;
 use std::ffi::c_int;
 use std::ptr::null_mut;
@@ -37,8 +36,8 @@ pub fn is_interrupt_requested() -> bool {
 }
 
 type Interrupt = unsafe extern "C" fn(*mut zend_execute_data);
-static EARLIER_INTERRUPT: OnceCell<Option<Interrupt>> = OnceCell::new();
-static ON_INTERRUPT: OnceCell<fn() -> PhpResult<()>> = OnceCell::new();
+static EARLIER_INTERRUPT: Saved<Option<Interrupt>> = Saved::new();
+static ON_INTERRUPT: Saved<fn() -> PhpResult<()>> = Saved::new();
 
 /// Makes `handler` the interrupt function. It must call [`run_earlier_interrupt`]. The JIT takes the
 /// function's address at start-up, so this cannot wait for the first request.
@@ -50,18 +49,17 @@ pub fn on_interrupt(handler: fn() -> PhpResult<()>) {
             position.prepare_unwinding();
         }
     }
-    ON_INTERRUPT.get_or_init(|| handler);
+    ON_INTERRUPT.set(handler);
     // SAFETY: at module start-up, with one thread.
     unsafe {
-        // A graceful restart of Apache starts the module again, and the engine's pointer afresh.
-        EARLIER_INTERRUPT.get_or_init(|| zend_interrupt_function);
+        EARLIER_INTERRUPT.set(zend_interrupt_function);
         zend_interrupt_function = Some(interrupt);
     }
 }
 
 /// Runs the interrupt function of the extensions that were loaded before, such as pcntl.
 pub fn run_earlier_interrupt() -> PhpResult<()> {
-    run(EARLIER_INTERRUPT.get().copied().flatten())
+    run(EARLIER_INTERRUPT.get().flatten())
 }
 
 /// Runs the interrupt function now, as the engine would between opcodes.
@@ -100,8 +98,8 @@ pub fn despite_exception(work: impl FnOnce() -> PhpResult<()>) -> PhpResult<()> 
         }
         match (*engine).exception {
             fresh if fresh.is_null() => (*engine).exception = pending,
-            _ if is_exiting() => ext_php_rs_zend_object_release(pending),
-            fresh => zend_exception_set_previous(fresh, pending),
+            _ if is_exiting() => protect(|| ext_php_rs_zend_object_release(pending))?,
+            fresh => protect(|| zend_exception_set_previous(fresh, pending))?,
         }
         result
     }
@@ -129,7 +127,7 @@ thread_local! {
     static COLLECTIONS: Cell<u32> = const { Cell::new(0) };
 }
 type Collector = (unsafe extern "C" fn() -> c_int, fn());
-static COLLECTOR: OnceCell<Collector> = OnceCell::new();
+static COLLECTOR: Saved<Collector> = Saved::new();
 
 /// Whether the cycle collector is at work. It runs destructors, and then frees the objects that it
 /// has condemned, whatever references a callback may have made to them meanwhile.
@@ -153,7 +151,7 @@ pub fn follow_collector(afterwards: fn()) {
     }
     // SAFETY: at module start-up, with one thread.
     unsafe {
-        COLLECTOR.get_or_init(|| (gc_collect_cycles, afterwards));
+        COLLECTOR.set((gc_collect_cycles, afterwards));
         gc_collect_cycles = collect;
     }
 }
