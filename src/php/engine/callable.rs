@@ -1,22 +1,17 @@
 //! A PHP callable that can be kept and called.
 
 use super::ffi::*;
-use super::{PhpResult, ToPhp, Zval, attempt};
+use super::{Owned, PhpResult, ToPhp, Zval, attempt};
 use crate::proto::{Code, Error};
 use std::mem::ManuallyDrop;
 
 /// A callable as it was resolved where it was given, so a private method stays callable.
+#[derive(Clone)]
 pub struct Callable {
-    pub(super) value: Zval,
+    pub(super) value: Owned,
     /// Keeps alive the object in `cache`.
-    object: Zval,
+    object: Owned,
     pub(super) cache: zend_fcall_info_cache,
-}
-
-impl Clone for Callable {
-    fn clone(&self) -> Self {
-        Self { value: self.value.shallow_clone(), object: self.object.shallow_clone(), cache: self.cache }
-    }
 }
 
 impl Callable {
@@ -28,7 +23,7 @@ impl Callable {
         if let Some(bound) = unsafe { cache.object.as_mut() } {
             object.set_object(bound);
         }
-        Self { value: value.shallow_clone(), object, cache }
+        Self { value: value.shallow_clone().into(), object: object.into(), cache }
     }
 
     /// One of PHP's functions, unless it is missing or disabled.
@@ -58,7 +53,7 @@ impl Callable {
             // SAFETY: all pointers outlive the call, and the copy of the value is not released.
             unsafe {
                 let mut info = ManuallyDrop::new(std::mem::zeroed::<zend_fcall_info>());
-                (&raw mut info.function_name).write(std::ptr::read(&self.value));
+                (&raw mut info.function_name).write(std::ptr::read(&*self.value));
                 (info.size, info.object, info.retval) = (size_of::<zend_fcall_info>(), cache.object, &raw mut result);
                 (info.params, info.param_count) = (values.as_mut_ptr(), values.len() as u32);
                 zend_call_function(&raw mut *info, &raw mut cache);

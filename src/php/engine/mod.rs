@@ -3,6 +3,7 @@
 //! A fatal error leaves PHP code by `longjmp`, which would skip destructors and leave locks held. So
 //! every call that can run PHP code or hit `memory_limit` goes through [`protect`], which turns the
 //! jump into [`Abort::Bailout`]. That unwinds like any error, and the jump is resumed at the boundary.
+//! A drop can run PHP code too, so a value of the program's is held as an [`Owned`].
 
 mod call;
 mod callable;
@@ -13,6 +14,7 @@ mod ffi;
 pub mod hooks;
 pub mod ini;
 mod object;
+mod owned;
 mod position;
 pub mod save_handler;
 pub mod services;
@@ -27,6 +29,7 @@ pub(crate) use class::method;
 pub use class::{Class, ClassId, Method, function_table};
 pub use ext_php_rs::types::Zval;
 pub use object::{Instance, Native};
+pub use owned::{Owned, check_drops};
 pub use value::{Array, Binary, ToPhp, items, list, values};
 
 use crate::proto::Error;
@@ -55,8 +58,9 @@ pub type PhpResult<T> = Result<T, Abort>;
 
 /// Runs `work`, which calls the engine, and catches a fatal error in it.
 pub fn protect<T>(work: impl FnOnce() -> T) -> PhpResult<T> {
+    check_drops()?;
     match try_catch(AssertUnwindSafe(work)) {
-        Ok(value) => Ok(value),
+        Ok(value) => check_drops().map(|()| value),
         Err(CatchError::Bailout) => Err(Abort::Bailout),
         Err(panic) => resume_unwind(Box::new(panic.to_string())),
     }
@@ -71,7 +75,7 @@ pub fn attempt<T>(work: impl FnOnce() -> T) -> PhpResult<T> {
 /// The body of every function that the engine calls. Neither a panic nor an error gets past it: they
 /// go to `report`. A fatal error is passed on once nothing of ours is left on the stack.
 pub fn boundary<T>(work: impl FnOnce() -> PhpResult<T>, report: impl FnOnce(Error) -> PhpResult<()>) -> Option<T> {
-    let abort = match try_catch(AssertUnwindSafe(work)) {
+    let abort = match try_catch(AssertUnwindSafe(|| work().and_then(|value| check_drops().map(|()| value)))) {
         Ok(Ok(value)) => return Some(value),
         Ok(Err(abort)) => abort,
         Err(CatchError::Bailout) => Abort::Bailout,
@@ -80,8 +84,10 @@ pub fn boundary<T>(work: impl FnOnce() -> PhpResult<T>, report: impl FnOnce(Erro
         }
     };
     let fatal = match abort {
+        _ if owned::take_fatal() => true,
         Abort::Failed(error) => {
             matches!(try_catch(AssertUnwindSafe(|| report(error))), Ok(Err(Abort::Bailout)) | Err(CatchError::Bailout))
+                | owned::take_fatal()
         }
         Abort::Thrown => false,
         Abort::Bailout => true,

@@ -1,7 +1,7 @@
 //! PHP objects that hold a Rust value.
 
 use super::ffi::*;
-use super::{Abort, ClassId, PhpResult, ToPhp, Zval, attempt, boundary, hooks, items};
+use super::{Abort, ClassId, Owned, PhpResult, ToPhp, Zval, attempt, boundary, hooks, items};
 use once_cell::sync::Lazy;
 use std::any::Any;
 use std::ffi::c_int;
@@ -113,7 +113,7 @@ unsafe extern "C" fn debug_info(object: *mut zend_object, is_temporary: *mut c_i
 
 /// A counted reference to a PHP object that holds a `T`.
 pub struct Instance<T> {
-    value: Zval,
+    value: Owned,
     native: NonNull<T>,
 }
 
@@ -141,7 +141,7 @@ impl<T: Native> Instance<T> {
                 std::ptr::eq((*object).handlers, &HANDLERS.0).then(|| (*layout_of(object)).native.as_deref())??;
             let (native, mut value) = (NonNull::from(native.downcast_ref::<T>()?), Zval::new());
             value.set_object(&mut *object);
-            Some(Self { value, native })
+            Some(Self { value: value.into(), native })
         }
     }
 
@@ -159,7 +159,7 @@ impl<T: Native> Instance<T> {
 
 impl<T> Clone for Instance<T> {
     fn clone(&self) -> Self {
-        Self { value: self.value.shallow_clone(), native: self.native }
+        Self { value: self.value.clone(), native: self.native }
     }
 }
 
