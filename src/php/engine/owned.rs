@@ -33,8 +33,8 @@ impl Owned {
         /// `GC_INFO_MASK`: the object's place among the collector's roots.
         const ROOT: u32 = 0xffff_fc00;
         match self.0.object() {
-            // SAFETY: the header of an object has no other form.
             Some(object) if !self.0.is_reference() => {
+                // SAFETY: the header of an object has no other form.
                 object.gc.refcount == 1 || unsafe { object.gc.u.type_info } & ROOT == 0
             }
             _ => self.0.is_array() || self.0.is_resource() || self.0.is_reference(),
