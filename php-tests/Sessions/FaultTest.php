@@ -54,6 +54,20 @@ final class FaultTest extends SessionTestCase
         $this->eventuallySame([['n' => 1], ''], static fn (): array => $request->ask($retry));
     }
 
+    public function testOutageInStrictModeDoesNotReplaceTheVisitorsCookie(): void
+    {
+        $proxy = $this->proxy();
+        $proxy->refuse();
+        $ini = ['session.use_strict_mode' => 1] + $this->settings("$proxy->address$this->root?connect_timeout=300");
+
+        $response = $this->fpm(ini: $ini)->request('say(@session_start());', params: [
+            'HTTP_COOKIE' => 'PHPSESSID=' . self::ID,
+        ]);
+
+        self::assertFalse($response->json());
+        self::assertStringNotContainsString('PHPSESSID', json_encode($response->headers));
+    }
+
     /** @dataProvider lateWrites */
     public function testRequestThatLostItsLockCannotUndoTheNextOne(string $lateWrite, bool $byExpiry): void
     {

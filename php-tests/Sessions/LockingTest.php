@@ -4,8 +4,6 @@ declare(strict_types=1);
 
 namespace ZkRs\Tests\Sessions;
 
-use ZkRs\Tests\Harness\Observer;
-
 /** Requests of one PHP session take turns, with each other and with PECL's handler. */
 final class LockingTest extends SessionTestCase
 {
@@ -118,12 +116,5 @@ final class LockingTest extends SessionTestCase
 
         self::quietly($request, '$_SESSION["n"]++; session_write_close();');
         self::assertSame('n|i:2;', $this->stored());
-    }
-
-    private function lockAsPecl(): string
-    {
-        $this->observer->ensurePath($parent = $this->node(self::ID . '-lock'));
-        $prefix = sprintf('%s/x-%016x-', $parent, $this->observer->sessionId());
-        return $this->observer->create($prefix, flags: Observer::EPHEMERAL | Observer::SEQUENCE);
     }
 }

@@ -4,6 +4,7 @@ declare(strict_types=1);
 
 namespace ZkRs\Tests\Sessions;
 
+use ZkRs\Tests\Harness\Observer;
 use ZkRs\Tests\Harness\PhpProcess;
 use ZkRs\Tests\Harness\TestCase;
 
@@ -75,5 +76,12 @@ abstract class SessionTestCase extends TestCase
     protected function contenders(string $id = self::ID): array
     {
         return $this->observer->getChildren($this->node("$id-lock"));
+    }
+
+    protected function lockAsPecl(string $id = self::ID): string
+    {
+        $this->observer->ensurePath($parent = $this->node("$id-lock"));
+        $prefix = sprintf('%s/x-%016x-', $parent, $this->observer->sessionId());
+        return $this->observer->create($prefix, flags: Observer::EPHEMERAL | Observer::SEQUENCE);
     }
 }

@@ -55,7 +55,7 @@ impl SaveHandler for Handler {
     }
 
     fn exists(id: &[u8]) -> PhpResult<bool> {
-        with_store(async |store| store.exists(id).await)
+        with_store(async |store| Ok(store.may_exist(id).await))
     }
 
     fn read(id: &[u8]) -> PhpResult<Vec<u8>> {

@@ -5,6 +5,7 @@
 //! feeds the machine polls them again afterwards, so the same code runs on sockets and in virtual time.
 
 mod authentication;
+mod background;
 mod census;
 mod chores;
 mod containers;
