@@ -21,6 +21,12 @@ $report = static function (bool $asPromised, string $line): void {
         exit(1);
     }
 };
+$expire = static function (Proxy $link): void {
+    // A client that reconnects at the very moment of the expiry can be left unanswered for seconds.
+    $link->refuse();
+    $link->expireSessions();
+    $link->heal();
+};
 $examples = dirname(__DIR__) . '/examples';
 [$workers, $requests] = [4, 200];
 
@@ -54,10 +60,7 @@ $node = '/example/daemons/' . implode($observer->getChildren('/example/daemons')
 $owner = static fn (): int => ($observer->exists($node) ?: [])['ephemeralOwner'] ?? 0;
 $before = $owner();
 printf("        %s belongs to session 0x%x, which we now expire\n", $node, $before);
-// A client that reconnects at the very moment of the expiry can be left unanswered for seconds.
-$link->refuse();
-$link->expireSessions();
-$link->heal();
+$expire($link);
 echo '        the daemon says: ', $daemon->readLine(), "\n";
 echo '        the daemon says: ', $daemon->readLine(), "\n";
 $after = $owner();
@@ -65,6 +68,46 @@ $report($after !== 0 && $after !== $before, sprintf('its node is back, in sessio
 $observer->set('/example/greeting', 'hello');
 $heard = $daemon->readLine();
 $report($heard === 'greeting is now hello', "its watch is back: we changed the node, and it says \"$heard\"");
+
+echo "\nA lock's holder that is told of its loss\n";
+$holdersLink = new Proxy($server->address);
+$holder = new PhpProcess(<<<'PHP'
+    $zk = new ZooKeeper($host);
+    $lock = new ZooKeeper\Lock($zk, '/example/report');
+    $told = false;
+    $lock->onLost(function () use (&$told): void {
+        $told = true;
+    });
+    $lock->acquire();
+    say($lock->fencingToken());
+    while (!$told) {
+        ZooKeeper::wait();
+    }
+    say($lock->isLost() && !$lock->isHeld());
+    hear();
+    try {
+        $zk->set('/example/greeting', 'written without the lock');
+        say('nothing');
+    } catch (ZookeeperException $error) {
+        say($error::class);
+    }
+    PHP, ['host' => $holdersLink->address]);
+$token = (int) $holder->receive();
+echo "        it holds /example/report with token $token, and we now expire its session\n";
+$expire($holdersLink);
+$report($holder->receive() === true, 'its onLost() callback has run, and isLost() is true');
+$rival = new PhpProcess(<<<'PHP'
+    $lock = new ZooKeeper\Lock(new ZooKeeper($host), '/example/report');
+    $lock->acquire();
+    say($lock->fencingToken());
+    PHP, ['host' => $server->address]);
+$next = (int) $rival->receive();
+$report($next > $token, "a rival gets the lock, with the larger token $next");
+$thrown = (string) $holder->ask();
+$report($observer->get('/example/greeting') === 'hello', "the loser's next write changes nothing, and throws $thrown");
+$holder->finish();
+$rival->finish();
+$holdersLink->stop();
 
 echo "\nStopping the daemon and FPM\n";
 $observer->stop();
