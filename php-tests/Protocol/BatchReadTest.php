@@ -52,8 +52,8 @@ final class BatchReadTest extends TestCase
         self::assertSame([$paths[4900] => 'found'], array_filter($values));
     }
 
-    /** @dataProvider limitsAndTheirReconnects */
-    public function testValuesBeyondTheLargestReplyArrive(array $options, int $reconnects): void
+    /** @dataProvider limits */
+    public function testValuesBeyondTheLargestReplyArrive(array $options): void
     {
         $zk = $this->connect($this->server->address . $this->root, timeoutMs: 30_000, options: $options);
         $this->afterwards(fn () => $this->observer->deleteRecursive($this->root));
@@ -67,15 +67,15 @@ final class BatchReadTest extends TestCase
         self::assertSame($digests, array_map('crc32', $zk->getMany(array_keys($digests))));
         self::assertSame($digests, array_map('crc32', $zk->getMany(array_keys($digests))), 'a second time');
         $sessions = array_column(ZooKeeper::stats(), 'reconnects', 'session_id');
-        self::assertSame($reconnects, $sessions[$zk->getSessionId()]);
+        self::assertSame(0, $sessions[$zk->getSessionId()]);
     }
 
-    public static function limitsAndTheirReconnects(): array
+    public static function limits(): array
     {
         return [
-            'by default' => [[], 0],
-            'when others write more than this object may' => [['max_packet' => 10_000], 0],
-            'when max_value is wrong' => [['max_value' => 100], 1],
+            'by default' => [[]],
+            'when others write more than this object may' => [['max_packet' => 10_000]],
+            'when max_value is wrong' => [['max_value' => 100]],
         ];
     }
 

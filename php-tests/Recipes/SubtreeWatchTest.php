@@ -5,6 +5,7 @@ declare(strict_types=1);
 namespace ZkRs\Tests\Recipes;
 
 use ZkRs\Tests\Core\EventLog;
+use ZkRs\Tests\Harness\Opcode;
 use ZooKeeper;
 use ZooKeeper\Cache;
 use ZooKeeper\Watch;
@@ -91,6 +92,37 @@ final class SubtreeWatchTest extends RecipeTestCase
         $this->assertHears($recursive
             ? ['changed', 'changed /set', 'created /new', 'created /new/x', 'deleted /gone', 'deleted /gone/x']
             : ['changed', 'children'], inOrder: false);
+    }
+
+    public function testNodeThatACallSawBetweenTwoOutagesIsReportedAsGone(): void
+    {
+        $this->observer->create($this->path);
+        $proxy = $this->proxy();
+        $child = $this->php(<<<'PHP'
+            $zk = new ZooKeeper($host, options: ['connect_timeout' => 20_000]);
+            new ZooKeeper\Watch($zk, $path, $log = new ZkRs\Tests\Core\EventLog(), recursive: true);
+            say('watching');
+            ZkRs\Tests\Harness\Wait::until(fn () => !$zk->isConnected(), 'the outage');
+            say('calling');
+            say($zk->getChildren($path));
+            $log->await(2);
+            say($log->types());
+            PHP, ['host' => $proxy->address, 'path' => $this->path]);
+        $child->receive();
+        $proxy->refuse();
+        $child->receive();
+        $this->observer->create("$this->path/passing");
+
+        $child->signal(SIGSTOP);
+        $proxy->heal();
+        $proxy->dropReply(Opcode::MULTI_READ, '/passing', thenRefuse: true);
+        $child->signal(SIGCONT);
+        self::assertSame(['passing'], $child->receive());
+        $this->eventually($proxy->faults(...), 'the second outage');
+        $this->observer->delete("$this->path/passing");
+        $proxy->heal();
+
+        self::assertSame([ZooKeeper::CREATED_EVENT, ZooKeeper::DELETED_EVENT], $child->receive());
     }
 
     /**

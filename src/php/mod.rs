@@ -2,6 +2,7 @@
 
 mod callbacks;
 mod convert;
+mod deleted_watches;
 mod delivery;
 mod engine;
 mod event_stream;

@@ -69,6 +69,8 @@ impl Code {
     pub const NOT_OPEN: Self = Self(5998);
     /// A signal ended a wait. `EINTR`, since the C client passes on errno values as they are.
     pub const INTERRUPTED: Self = Self(4);
+    /// A reply was over [`MAX_REPLY`](super::MAX_REPLY). An [`Error`] has `MARSHALLINGERROR` in its place.
+    pub const REPLY_TOO_LARGE: Self = Self(5);
 }
 
 /// What a code alone does not tell about a failure.
@@ -101,6 +103,11 @@ pub struct Error {
 impl Error {
     /// An error with nothing but a code.
     pub fn new(code: Code) -> Self {
+        if code == Code::REPLY_TOO_LARGE {
+            return Self::new(Code::MARSHALLINGERROR).because(
+                "the reply is over the limit of 64 MiB; spread so many nodes or so much data over more paths",
+            );
+        }
         Self { code, situation: Situation::Plain, path: None, cause: None }
     }
 

@@ -48,6 +48,13 @@ pub enum Frame {
 }
 
 impl Frame {
+    /// A refusal that stands for the answer at the front of `input`, once its length and header are there.
+    pub fn in_place_of_oversized(input: &[u8]) -> Option<Self> {
+        let mut header = input.get(4..16)?;
+        let (xid, zxid) = (header.get_i32(), Zxid(header.get_i64()));
+        Some(Self::Answer { xid, zxid, code: Code::REPLY_TOO_LARGE, body: Bytes::new() })
+    }
+
     /// Decodes the header, and all of a notification.
     pub fn decode(frame: Bytes) -> Decoded<Self> {
         use EventType::{Changed, Child, Created, Deleted};

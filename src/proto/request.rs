@@ -73,6 +73,11 @@ pub enum Op {
 }
 
 impl Op {
+    /// Whether it is a read whose reply grows with what the server has stored.
+    pub fn has_unbounded_reply(self) -> bool {
+        matches!(self, Self::GetData | Self::GetChildren | Self::GetChildren2 | Self::MultiRead | Self::GetEphemerals)
+    }
+
     /// The xid that the server answers this opcode with, whatever the request said.
     pub fn fixed_xid(self) -> Option<i32> {
         match self {

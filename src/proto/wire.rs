@@ -3,7 +3,7 @@
 use super::{Acl, SessionId, Stat, Zxid};
 use bytes::{Buf, BufMut, Bytes, BytesMut, TryGetError};
 
-/// The largest reply that is read. A larger length is taken for a broken stream.
+/// The largest reply that is read.
 pub const MAX_REPLY: usize = 64 << 20;
 
 /// The least room that a read from the connection should find in its buffer.

@@ -34,6 +34,9 @@ impl Told {
     fn catch_up(&mut self, tree: &Tree) -> Option<Arc<[Member]>> {
         // From here on a change needs another event.
         self.event = None;
+        if tree.is_top_level_unlistable() {
+            return None;
+        }
         let before = std::mem::replace(&mut self.members, members(tree));
         (before != self.members).then(|| self.members.clone())
     }

@@ -9,7 +9,7 @@ use super::sasl::Login;
 use super::tree_watches::TreeWatches;
 use super::watches::Watches;
 use super::{Event, News, OwnerId, Time, Token};
-use crate::proto::{Code, Credential, Frame, Path, Request, decode_reply, split_frame};
+use crate::proto::{Code, Credential, Frame, Path, Request, Zxid, decode_reply};
 use bytes::BytesMut;
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -47,11 +47,13 @@ pub struct Machine {
     pub(super) verdict_wanted: Vec<Token>,
     /// When to try again what a server refused for a passing reason.
     pub(super) retry_at: Option<Time>,
+    /// When watches are audited next.
+    pub(super) audit_at: Option<Time>,
     /// The earliest deadline of the futures that were last polled.
     pub(super) alarm: Option<Time>,
     /// Paths written since the driver last asked; kept only while it has a use for them.
     pub(super) written: Option<Vec<Path>>,
-    /// A batch that trusted a program's word on the size of its nodes has gone unanswered.
+    /// A batch that trusted a program's word on the size of its nodes has had a reply over the limit.
     pub(super) doubts_max_value: bool,
     events: Vec<Event>,
     pub(super) requests: u64,
@@ -74,6 +76,7 @@ impl Machine {
             members: BTreeMap::new(),
             verdict_wanted: Vec::new(),
             retry_at: None,
+            audit_at: None,
             alarm: None,
             written: None,
             doubts_max_value: false,
@@ -86,6 +89,11 @@ impl Machine {
     /// The time that the driver gave last.
     pub fn now(&self) -> Time {
         self.now
+    }
+
+    /// The last transaction that the server had applied when it answered last.
+    pub fn last_zxid(&self) -> Zxid {
+        self.link.last_zxid
     }
 
     /// Moves the clock, before bytes or news of the connection are fed in.
@@ -105,12 +113,20 @@ impl Machine {
         }
         self.renew_leases();
         self.take_census_if_due();
+        self.audit_if_due();
         self.ping_if_quiet();
     }
 
     /// When the next [`Session::tick`](super::Session::tick) is due if no byte arrives before.
     pub fn next_deadline(&self) -> Option<Time> {
-        Time::earliest([self.link_deadline(), self.leases.renew_at, self.census_due_at(), self.retry_at, self.alarm])
+        Time::earliest([
+            self.link_deadline(),
+            self.leases.renew_at,
+            self.census_due_at(),
+            self.retry_at,
+            self.audit_due_at(),
+            self.alarm,
+        ])
     }
 
     /// Asks for a tick at `time`. A pending future does so each time that it is polled.
@@ -142,7 +158,7 @@ impl Machine {
 
     /// Whether anything but a hang-up can come from the server before more is sent.
     pub fn expects_input(&self) -> bool {
-        !(self.pipeline.is_idle() && self.watches.is_empty() && self.trees.is_empty())
+        !self.pipeline.is_idle() || self.pipeline.is_skipping() || self.is_watching()
     }
 
     /// Since when the server has said nothing although it owes an answer.
@@ -155,7 +171,7 @@ impl Machine {
         self.link.last_heard = self.now;
         let mut notifications = 0;
         while self.is_linked() {
-            match split_frame(input).and_then(|frame| frame.map(Frame::decode).transpose()) {
+            match self.pipeline.next_frame(input) {
                 Ok(Some(frame)) => {
                     notifications += usize::from(matches!(frame, Frame::Notification(..)));
                     self.handle_frame(frame);

@@ -4,6 +4,7 @@
 //! recovery. Calls are `async` methods of a [`Handle`]. They need no runtime and no waker: whoever
 //! feeds the machine polls them again afterwards, so the same code runs on sockets and in virtual time.
 
+mod audit;
 mod authentication;
 mod background;
 mod census;
@@ -27,6 +28,7 @@ mod read_many;
 pub mod sasl;
 mod seen;
 mod shared;
+mod sightings;
 mod statistics;
 mod step;
 mod subtree;

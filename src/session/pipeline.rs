@@ -1,7 +1,7 @@
 //! Requests on their way: the bytes to write, and who waits for each answer.
 
 use super::{Machine, Time};
-use crate::proto::{Code, Op, Reply, Request};
+use crate::proto::{Code, Frame, Malformed, Op, Reply, Request, split_frame};
 use bytes::{Buf, BytesMut};
 use std::collections::VecDeque;
 
@@ -40,6 +40,8 @@ pub(super) struct Pipeline {
     held: usize,
     last_xid: i32,
     pending: VecDeque<Pending>,
+    /// What is yet to come of a reply that is over the limit.
+    to_skip: usize,
 }
 
 impl Pipeline {
@@ -73,6 +75,29 @@ impl Pipeline {
 
     pub fn is_idle(&self) -> bool {
         self.pending.is_empty()
+    }
+
+    pub fn is_skipping(&self) -> bool {
+        self.to_skip > 0
+    }
+
+    /// Takes the next frame off `input`. A read's reply that is over the limit counts as a refusal, and its bytes
+    /// are dropped as they come, so that the connection serves on.
+    pub fn next_frame(&mut self, input: &mut BytesMut) -> Result<Option<Frame>, Malformed> {
+        let skipped = self.to_skip.min(input.len());
+        input.advance(skipped);
+        self.to_skip -= skipped;
+        match split_frame(input) {
+            Err(fault @ Malformed::FrameLength(length @ 0..)) => {
+                let awaited =
+                    self.pending.front().filter(|first| first.op.has_unbounded_reply()).ok_or(fault.clone())?;
+                match Frame::in_place_of_oversized(input) {
+                    Some(Frame::Answer { xid, .. }) if xid != awaited.xid => Err(fault),
+                    frame => Ok(frame.inspect(|_| self.to_skip = size_of::<i32>() + length as usize)),
+                }
+            }
+            frame => frame?.map(Frame::decode).transpose(),
+        }
     }
 
     /// The request that an answer belongs to. Answers come in order, except that a server can

@@ -5,8 +5,7 @@ use super::shared::Parcel;
 use super::{Failure, Handle, Machine, Outcome, Subscription};
 use crate::proto::{Acl, Code, Error, Names, Node, Path, Reply, Request, Result, Stat};
 
-/// A request whose every sending ends the connection, such as one for a reply over the limit, is
-/// given up after so many.
+/// A request whose every sending ends the connection is given up after so many.
 pub(super) const MAX_SENDINGS: u32 = 8;
 
 /// A read of one node that can leave a watch.
@@ -53,7 +52,11 @@ pub(super) fn unexpected<T>(_: Reply) -> Result<T> {
 impl Machine {
     pub(super) fn ask(&mut self, request: &Request) -> Parcel<Outcome> {
         let (parcel, fill) = Parcel::new();
-        self.send(request, |_, outcome| fill(outcome));
+        let sightings = self.expect_sightings(request);
+        self.send(request, |machine, outcome| {
+            machine.report_sightings(sightings, &outcome);
+            fill(outcome);
+        });
         parcel
     }
 }

@@ -1,11 +1,13 @@
 //! Reads of many nodes, all sent at once.
 //!
-//! A server builds a reply whole, however large, and one over [`MAX_REPLY`] ends the connection. So a
+//! A server builds a reply whole, however large, and one over [`MAX_REPLY`] is dropped. So a
 //! batch asks for no more nodes than are sure to fit, unless the program says that its nodes are small.
 
 use super::read::{MAX_SENDINGS, answer, unexpected};
-use super::{Answer, Handle, Lookup, Machine};
+use super::shared::Parcel;
+use super::{Answer, Handle, Lookup, Machine, Outcome};
 use crate::proto::{Code, DEFAULT_MAX_PACKET, MAX_REPLY, Node, Op, Path, Reply, Request, Result, Stat};
+use std::collections::VecDeque;
 use std::ops::Deref;
 
 /// Beyond so many nodes, the server's cost per request no longer counts.
@@ -34,18 +36,24 @@ impl Handle {
         let (fitting, sure) = (Request::steps_fitting(steps.iter().copied(), room), self.batch_size());
         let hoped = self.terms.max_value.filter(|_| lookup == Lookup::Data).map_or(sure, batch_size_for);
         let mut results = Vec::with_capacity(paths.len());
-        let absorb = |count, answer: Answer| match answer.map_err(|code| self.refused(code, Op::MultiRead, None))? {
-            Reply::Steps(answers) if answers.len() == count => {
-                let mut answered = paths[results.len()..].iter().zip(answers);
-                answered.try_for_each(|(path, answer)| pick(path, answer).map(|result| results.push(result)))
-            }
-            other => unexpected(other),
+        let absorb = |count, answer: Answer| {
+            let answers = match answer {
+                Ok(Reply::Steps(answers)) if answers.len() == count => answers,
+                Ok(other) => return unexpected(other),
+                Err(Code::REPLY_TOO_LARGE) => vec![answer],
+                Err(code) => return Err(self.refused(code, Op::MultiRead, None)),
+            };
+            let mut answered = paths[results.len()..].iter().zip(answers);
+            answered.try_for_each(|(path, answer)| pick(path, answer).map(|result| results.push(result)))
         };
-        let size = |is_first: bool| {
-            // If the connection broke, the nodes may have been larger than the program said.
+        let size = |too_many: Option<usize>| {
             let doubted = &mut self.session.lock().doubts_max_value;
-            *doubted |= !is_first && hoped > sure;
-            fitting.min(if *doubted { hoped.min(sure) } else { hoped })
+            *doubted |= too_many.is_some_and(|count| count > sure);
+            match too_many {
+                // Nothing bounds a list of children.
+                Some(count) if count <= sure => 1,
+                _ => fitting.min(if *doubted { hoped.min(sure) } else { hoped }),
+            }
         };
         self.pipeline(&steps, size, Request::MultiRead, absorb).await?;
         Ok(results)
@@ -80,23 +88,24 @@ impl Handle {
     }
 
     /// Sends `steps` without waiting in between, and again those that a broken connection left unanswered.
-    /// `size` says how many go into one request: at the first sending, or at a later one. `absorb` gets
-    /// each request's number of steps and its answer, in order.
+    /// `size` says how many go into one request; it is told if so many have had a reply over the limit. `absorb`
+    /// gets each request's number of steps and its answer, in order.
     async fn pipeline<'a>(
         &self,
         mut steps: &'a [Request<'a>],
-        size: impl Fn(bool) -> usize,
+        size: impl Fn(Option<usize>) -> usize,
         pack: impl Fn(&'a [Request<'a>]) -> Request<'a>,
         mut absorb: impl FnMut(usize, Answer) -> Result<()>,
     ) -> Result<()> {
-        for sending in 0..MAX_SENDINGS {
-            let batches = steps.chunks(size(sending == 0));
-            batches.clone().try_for_each(|batch| self.check_size(&pack(batch)))?;
-            let send = |machine: &mut Machine| {
-                Some(Ok(batches.clone().map(|batch| (batch.len(), machine.ask(&pack(batch)))).collect::<Vec<_>>()))
-            };
-            for (count, parcel) in self.when_ready(send).await? {
+        for _ in 0..MAX_SENDINGS {
+            let mut sent = self.send_batches(steps.chunks(size(None)), &pack).await?;
+            while let Some((count, parcel)) = sent.pop_front() {
                 let Some(answer) = answer(parcel.await) else { break };
+                if count > 1 && answer == Err(Code::REPLY_TOO_LARGE) {
+                    let smaller = self.send_batches(steps[..count].chunks(size(Some(count))), &pack).await?;
+                    smaller.into_iter().rev().for_each(|batch| sent.push_front(batch));
+                    continue;
+                }
                 absorb(count, answer)?;
                 steps = &steps[count..];
             }
@@ -105,5 +114,17 @@ impl Handle {
             }
         }
         Err(self.gave_up())
+    }
+
+    /// Gives each request's number of steps, and its outcome to come.
+    async fn send_batches<'a>(
+        &self,
+        batches: std::slice::Chunks<'a, Request<'a>>,
+        pack: impl Fn(&'a [Request<'a>]) -> Request<'a>,
+    ) -> Result<VecDeque<(usize, Parcel<Outcome>)>> {
+        batches.clone().try_for_each(|batch| self.check_size(&pack(batch)))?;
+        let send =
+            |machine: &mut Machine| batches.clone().map(|batch| (batch.len(), machine.ask(&pack(batch)))).collect();
+        self.when_ready(|machine| Some(Ok(send(machine)))).await
     }
 }

@@ -20,7 +20,8 @@ pub enum Seen {
 }
 
 impl Seen {
-    const NEW: Self = Self::Present { birth: None, changes: 0, ephemeral: false };
+    /// A node that has just been created.
+    pub const NEW: Self = Self::Present { birth: None, changes: 0, ephemeral: false };
 
     /// The node as a read showed it.
     pub fn of(kind: WatchKind, stat: Option<Stat>) -> Self {

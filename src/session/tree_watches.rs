@@ -1,8 +1,8 @@
 //! Watches on whole subtrees. The server replays nothing for them, so a listener is told when one
 //! is armed and catches up by reading.
 
-use super::{Failure, Machine, OwnerId, Token};
-use crate::proto::{EventType, Path, Request};
+use super::{Failure, Machine, OwnerId, Seen, Token};
+use crate::proto::{EventType, Names, Path, Request};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -17,6 +17,11 @@ pub enum TreeEvent<'a> {
     Change(EventType, &'a Path),
     /// Another session of this process wrote in the tree, and the notification may be yet to come.
     WrittenElsewhere,
+    /// It is time to look for changes that the server has not told because of an ACL.
+    Audit,
+    /// A call has read a node, and got its stat or the names of its children.
+    #[allow(missing_docs)]
+    Found { path: &'a Path, seen: Option<Seen>, children: Option<&'a Names> },
 }
 
 type Listener = Arc<dyn Fn(&mut Machine, TreeEvent) + Send + Sync>;
@@ -36,6 +41,11 @@ pub(super) struct TreeWatches {
     requests: u64,
 }
 
+/// A path and its ancestors.
+fn lineage(path: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(path), |path| Some(Path::split(path)?.0))
+}
+
 impl TreeWatches {
     pub fn is_empty(&self) -> bool {
         self.trees.is_empty()
@@ -53,6 +63,11 @@ impl TreeWatches {
         self.trees.contains_key(path)
     }
 
+    /// Whether `path` is in a watched tree.
+    pub fn covers(&self, path: &str) -> bool {
+        lineage(path).any(|root| self.trees.contains_key(root))
+    }
+
     pub fn tokens_of(&self, owner: OwnerId) -> Vec<Token> {
         self.subscriptions.range(owner.tokens()).map(|(token, _)| *token).collect()
     }
@@ -66,6 +81,7 @@ impl Machine {
         root: &Path,
         listener: impl Fn(&mut Self, TreeEvent) + Send + Sync + 'static,
     ) {
+        self.plan_audit();
         let listener = Arc::new(listener);
         self.trees.subscriptions.insert(token, (root.clone(), listener.clone()));
         let tree = self.trees.trees.entry(root.clone()).or_default();
@@ -122,6 +138,10 @@ impl Machine {
         self.roots().iter().for_each(|root| self.tell_tree(root, TreeEvent::Disarmed));
     }
 
+    pub(super) fn audit_trees(&mut self) {
+        self.roots().iter().for_each(|root| self.tell_tree(root, TreeEvent::Audit));
+    }
+
     pub(super) fn notify_trees(&mut self, event: EventType, path: &Path) {
         // The reads with which listeners catch up come after every replay.
         if event != EventType::Child && !self.watches.is_replaying() {
@@ -134,8 +154,8 @@ impl Machine {
         self.tell_trees_above(path, TreeEvent::WrittenElsewhere);
     }
 
-    fn tell_trees_above(&mut self, path: &str, event: TreeEvent) {
-        for root in std::iter::successors(Some(path), |path| Some(Path::split(path)?.0)) {
+    pub(super) fn tell_trees_above(&mut self, path: &str, event: TreeEvent) {
+        for root in lineage(path) {
             if self.trees.trees.get(root).is_some_and(|tree| tree.armed) {
                 self.tell_tree(root, event);
             }

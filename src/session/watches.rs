@@ -3,14 +3,14 @@
 //! Each notification is passed on at once, and a read arms the watch again. The same read catches
 //! up after an expiry, so there is one way to learn of changes that no notification told.
 
+mod replay;
+
 use super::{Failure, Machine, News, Outcome, OwnerId, Seen, Token};
-use crate::proto::{Code, EventType, Path, Request, WatchKind};
-use foldhash::HashMap;
+use crate::proto::{Code, EventType, Path, Request, WatchKind, Zxid};
+use foldhash::{HashMap, HashSet};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-/// A server drops a connection whose request is too large, so watches are replayed in batches.
-const REPLAY_BATCH_BYTES: usize = 128 << 10;
 const KINDS: [WatchKind; 2] = [WatchKind::Data, WatchKind::Children];
 
 type Listener = Arc<dyn Fn(&mut Machine, EventType, &Path) + Send + Sync>;
@@ -57,6 +57,8 @@ struct Slot {
     subscribers: Vec<Token>,
     seen: Seen,
     arm: Arm,
+    /// Up to this transaction, no notification for it has been dropped.
+    verified: Zxid,
 }
 
 impl Slot {
@@ -70,7 +72,13 @@ impl Slot {
 pub(super) struct Watches {
     slots: HashMap<Key, Slot>,
     subscriptions: BTreeMap<Token, (Key, Subscription)>,
+    /// Subscriptions that have heard last of their node's deletion, and have not been made again since.
+    spent: HashSet<Token>,
+    /// Nodes whose list of children was over the limit, and is not read just to watch it.
+    unlistable: HashSet<Path>,
+    /// Requests on their way that set watches in bulk: on a new connection, and on one that has them already.
     replays: usize,
+    verifications: usize,
 }
 
 impl Watches {
@@ -91,6 +99,10 @@ impl Watches {
         self.replays > 0
     }
 
+    fn set_arm(&mut self, key: &Key, arm: Arm) {
+        self.slots.get_mut(key).into_iter().for_each(|slot| slot.arm = arm);
+    }
+
     /// In order, so that what is sent does not depend on a hash's seed.
     fn keys_with(&self, arm: Arm) -> Vec<Key> {
         let mut keys: Vec<_> =
@@ -104,6 +116,11 @@ impl Machine {
     /// Whether a watch of either sort is still there.
     pub fn is_subscribed(&self, token: Token) -> bool {
         self.watches.subscriptions.contains_key(&token) || self.trees.contains(token)
+    }
+
+    /// Whether a watch waits for its node to come back, and a one-shot watch would have ended.
+    pub fn is_spent(&self, token: Token) -> bool {
+        self.watches.spent.contains(&token)
     }
 
     /// Whether a read of `path` should leave a data watch. Where a tree watch has its root it must
@@ -125,7 +142,12 @@ impl Machine {
         let (key, token) = ((path.clone(), kind), subscription.token);
         // Entered now, so that it can be cancelled while the read is on its way.
         self.watches.subscriptions.insert(token, (key.clone(), subscription));
+        let sightings = self.expect_sightings(request);
         self.send(request, move |machine, outcome| {
+            machine.report_sightings(sightings, &outcome);
+            if outcome == Err(Failure::Refused(Code::REPLY_TOO_LARGE)) {
+                machine.note_oversized_read(&key);
+            }
             match &outcome {
                 Ok(reply) => machine.attach(key, token, Seen::of(kind, reply.stat()), Arm::On),
                 Err(Failure::Refused(Code::NONODE)) if watches_absence => {
@@ -136,6 +158,16 @@ impl Machine {
             }
             then(machine, outcome);
         });
+    }
+
+    /// The server has carried the read out, and set its watch.
+    fn note_oversized_read(&mut self, key @ (path, kind): &Key) {
+        if *kind == WatchKind::Children {
+            self.watches.unlistable.insert(path.clone());
+        }
+        if !self.watches.slots.contains_key(key) {
+            self.remove_watch(path, *kind);
+        }
     }
 
     /// Starts a subscription from what a call has read. Later frames may have been handled since, so
@@ -157,9 +189,13 @@ impl Machine {
         if seen.is_from_read() {
             self.observe(&key, seen);
         }
-        let slot = self.watches.slots.entry(key.clone()).or_insert(Slot { subscribers: Vec::new(), seen, arm });
+        self.plan_audit();
+        self.watches.spent.remove(&token);
+        let verified = self.link.last_zxid;
+        let slot =
+            self.watches.slots.entry(key.clone()).or_insert(Slot { subscribers: Vec::new(), seen, arm, verified });
         if arm == Arm::On && slot.arm != Arm::Reading {
-            slot.arm = arm;
+            (slot.arm, slot.verified) = (arm, verified);
         }
         // What the read showed may have ended an earlier subscription with this token.
         if let Some(subscription) = wanted {
@@ -190,6 +226,7 @@ impl Machine {
 
     fn detach(&mut self, token: Token) -> Option<Key> {
         let (key, _) = self.watches.subscriptions.remove(&token)?;
+        self.watches.spent.remove(&token);
         self.watches.slots.get_mut(&key)?.subscribers.retain(|other| *other != token);
         Some(key)
     }
@@ -208,12 +245,26 @@ impl Machine {
             }
         } else if slot.arm == Arm::Off && serving {
             slot.arm = Arm::Reading;
+            let by_stat = table == WatchKind::Children && self.watches.unlistable.contains(path);
             let request = match table {
                 WatchKind::Data => Request::Exists { path, watch: may_touch },
+                WatchKind::Children if by_stat => Request::Exists { path, watch: false },
                 WatchKind::Children => Request::GetChildren2 { path, watch: true },
             };
             let key = key.clone();
-            self.send(&request, move |machine, outcome| machine.finish_arming(&key, table, outcome));
+            self.send(&request, move |machine, outcome| {
+                machine.finish_arming(&key, table, outcome);
+                if by_stat {
+                    machine.arm_without_listing(key);
+                }
+            });
+        }
+    }
+
+    /// A stat has shown the list's changes so far, but has set no watch on it.
+    fn arm_without_listing(&mut self, key: Key) {
+        if self.watches.slots.get(&key).is_some_and(|slot| slot.arm == Arm::On) {
+            self.verify(&[key]);
         }
     }
 
@@ -225,13 +276,20 @@ impl Machine {
 
     fn finish_arming(&mut self, key: &Key, table: WatchKind, outcome: Outcome) {
         let Some(slot) = self.watches.slots.get_mut(key).filter(|slot| slot.arm == Arm::Reading) else { return };
-        slot.arm = Arm::Off;
+        (slot.arm, slot.verified) = (Arm::Off, self.link.last_zxid);
         let seen = match outcome {
             Ok(reply) => Seen::of(key.1, reply.stat()),
             Err(Failure::Refused(Code::NONODE)) => Seen::Absent,
+            Err(Failure::Refused(Code::REPLY_TOO_LARGE)) => {
+                self.note_oversized_read(key);
+                return self.tend(key);
+            }
             Err(Failure::Refused(_)) => return self.retry_later(),
             Err(_) => return,
         };
+        if seen == Seen::Absent {
+            self.watches.unlistable.remove(&key.0);
+        }
         // If the node came or went meanwhile, a children watch is in the wrong table or in none.
         if key.1 == WatchKind::Data || (seen == Seen::Absent) == (table == WatchKind::Data) {
             slot.arm = Arm::On;
@@ -279,6 +337,10 @@ impl Machine {
             let Some((_, subscription)) = self.watches.subscriptions.get(&token).cloned() else { continue };
             if last || subscription.once {
                 self.detach(token);
+            } else if event == EventType::Deleted {
+                self.watches.spent.insert(token);
+            } else {
+                self.watches.spent.remove(&token);
             }
             (subscription.listener)(self, event, &key.0);
         }
@@ -298,7 +360,8 @@ impl Machine {
             }
             // Even from a replay these two are exact, and the next read may come too late to show them.
             let is_exact = matches!(event, EventType::Created | EventType::Deleted);
-            if std::mem::replace(&mut slot.arm, Arm::Off) == Arm::On || is_exact {
+            let is_news = std::mem::replace(&mut slot.arm, Arm::Off) == Arm::On && self.watches.verifications == 0;
+            if is_news || is_exact {
                 let before = slot.seen;
                 slot.seen.advance(event);
                 self.report(&key, event, before);
@@ -318,50 +381,5 @@ impl Machine {
     /// A new session cannot ask what changed since its predecessor's last answer: it must read.
     pub(super) fn disarm_watches(&mut self) {
         self.watches.slots.values_mut().for_each(|slot| slot.arm = Arm::Off);
-    }
-
-    /// On a new connection: arms again, in bulk, the watches that were armed on the last one.
-    pub(super) fn replay_watches(&mut self) {
-        let (mut batch, mut bytes) = (Vec::new(), 0);
-        for key in self.watches.keys_with(Arm::On) {
-            bytes += key.0.len() + 4;
-            batch.push(key);
-            if bytes >= REPLAY_BATCH_BYTES {
-                self.replay(std::mem::take(&mut batch));
-                bytes = 0;
-            }
-        }
-        if !batch.is_empty() {
-            self.replay(batch);
-        }
-        self.arm_watches();
-    }
-
-    fn replay(&mut self, batch: Vec<Key>) {
-        let (mut data, mut absent, mut children) = (Vec::new(), Vec::new(), Vec::new());
-        for key @ (path, kind) in &batch {
-            let may_touch = self.wants_data_watch(path);
-            let Some(slot) = self.watches.slots.get_mut(key) else { continue };
-            slot.arm = if may_touch { Arm::Replaying } else { Arm::Off };
-            match (slot.seen, kind) {
-                _ if !may_touch => {}
-                (Seen::Absent, _) => absent.push(path.clone()),
-                (_, WatchKind::Data) => data.push(path.clone()),
-                (_, WatchKind::Children) => children.push(path.clone()),
-            }
-        }
-        let request =
-            Request::SetWatches { since: self.link.last_zxid, data: &data, absent: &absent, children: &children };
-        self.watches.replays += 1;
-        self.send(&request, move |machine, outcome| {
-            // A fork forgets the watches before it fails the requests.
-            machine.watches.replays = machine.watches.replays.saturating_sub(1);
-            for key in &batch {
-                if let Some(slot) = machine.watches.slots.get_mut(key).filter(|slot| slot.arm == Arm::Replaying) {
-                    slot.arm = if outcome.is_ok() { Arm::On } else { Arm::Off };
-                    machine.tend(key);
-                }
-            }
-        });
     }
 }

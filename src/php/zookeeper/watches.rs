@@ -3,10 +3,11 @@
 use super::ZooKeeper;
 use crate::client::{self, Client, block_on};
 use crate::php::callbacks::Subject;
+use crate::php::deleted_watches::series_of;
 use crate::php::delivery;
 use crate::php::engine::{Callable, PhpResult};
-use crate::proto::{Path, Result, WatchKind};
-use crate::session::{Handle, Subscription, Token};
+use crate::proto::{EventType, Path, Result, WatchKind};
+use crate::session::{Machine, Subscription, Token};
 
 /// Runs a read that leaves a watch if there is a callback. A read that fails leaves none.
 pub fn watching<T>(
@@ -18,26 +19,53 @@ pub fn watching<T>(
 ) -> PhpResult<T> {
     let Some(callback) = callback else { return Ok(block_on(read(None))?) };
     let subject = (path.clone(), kind);
-    let token = zk.watch_token(&subject, &callback)?;
+    let replaced = zk.replaced_watch(&subject, &callback);
+    let token = replaced.unwrap_or_else(|| zk.owner.new_token());
     let result = block_on(read(Some(Subscription::callback(token))))?;
+    let obsolete = if replaced.is_some() { Vec::new() } else { zk.obsolete_watches(&subject, &callback) };
     zk.unwatch_elsewhere(token);
     zk.store_callback(token, callback, Some(subject));
+    zk.end_watches(&obsolete);
     Ok(result)
 }
 
 impl ZooKeeper {
-    /// The token for a watch: that of the one which it replaces, or a new one.
-    pub fn watch_token(&self, subject: &Subject, callback: &Callable) -> PhpResult<Token> {
-        let earlier = self.callbacks.borrow().watching(subject);
-        if let Some((token, _)) = earlier.iter().find(|(token, _)| delivery::running() == Some(*token)) {
-            return Ok(*token);
+    /// The watch whose callback is running, or else the one that has the same callback.
+    fn replaced_watch(&self, subject: &Subject, callback: &Callable) -> Option<Token> {
+        let callbacks = self.callbacks.borrow();
+        let running = callbacks.watching(subject).find(|(token, _)| delivery::running() == Some(*token));
+        let (token, _) = running.or_else(|| callbacks.watching(subject).find(|(_, other)| other.is_same(callback)))?;
+        Some(token)
+    }
+
+    /// The watches that end for a new one. Each has fired since it was set, so on PECL it would be over.
+    fn obsolete_watches(&self, subject: &Subject, callback: &Callable) -> Vec<Token> {
+        let mut callbacks = self.callbacks.borrow_mut();
+        let mut obsolete = callbacks.superseded_by(subject, callback);
+        let is_spent = |token| self.on_any_session(|machine| machine.is_spent(token));
+        obsolete.extend(callbacks.deleted.make_room(series_of(callback.code(), &subject.0), is_spent));
+        obsolete
+    }
+
+    fn on_any_session(&self, holds: impl Fn(&Machine) -> bool) -> bool {
+        self.client.borrow().iter().flat_map(Client::handles).any(|handle| holds(&handle.session.lock()))
+    }
+
+    fn end_watches(&self, tokens: &[Token]) {
+        if tokens.is_empty() {
+            return;
         }
-        for (token, other) in &earlier {
-            if other.is_same(callback)? {
-                return Ok(*token);
+        client::with_sessions(|| {
+            for handle in self.client.borrow().iter().flat_map(Client::handles) {
+                tokens.iter().for_each(|token| handle.session.lock().unsubscribe(*token));
             }
-        }
-        Ok(self.owner.new_token())
+        });
+        tokens.iter().for_each(|token| self.forget_callback(*token));
+    }
+
+    /// A watch's callback is about to be called.
+    pub fn note_watch_event(&self, token: Token, event: EventType, path: &Path) {
+        self.callbacks.borrow_mut().note_event(token, event, path);
     }
 
     /// The watch `token` is on the current session now, so one on an earlier session would be its double.
@@ -47,23 +75,17 @@ impl ZooKeeper {
 
     /// Ends the watches on `subject`: all, or those with the same callback.
     pub fn unwatch(&self, subject: &Subject, callback: Option<&Callable>) -> PhpResult<()> {
-        let (handle, watches) = (self.handle()?, self.callbacks.borrow().watching(subject));
-        for (token, other) in watches {
-            if callback.map_or(Ok(true), |callback| other.is_same(callback))? {
-                client::with_sessions(|| handle.session.lock().unsubscribe(token));
-                self.unwatch_elsewhere(token);
-                self.forget_callback(token);
-            }
-        }
+        self.handle()?;
+        let tokens: Vec<_> = (self.callbacks.borrow().watching(subject))
+            .filter_map(|(token, other)| callback.is_none_or(|callback| other.is_same(callback)).then_some(token))
+            .collect();
+        self.end_watches(&tokens);
         Ok(())
     }
 
     /// A watch on a place in a queue ends with the node.
     pub fn forget_watch_if_ended(&self, token: Token) {
-        let is_there = |handle: &Handle| handle.session.lock().is_subscribed(token);
-        if self.callbacks.borrow().is_watch(token)
-            && !self.client.borrow().iter().flat_map(Client::handles).any(is_there)
-        {
+        if self.callbacks.borrow().is_watch(token) && !self.on_any_session(|machine| machine.is_subscribed(token)) {
             self.forget_callback(token);
         }
     }

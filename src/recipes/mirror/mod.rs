@@ -3,7 +3,10 @@
 //! Notifications and replies arrive in the server's order and are applied in it, so a reply is
 //! never older than a notification that came before it.
 
+mod answers;
+mod audit;
 mod budget;
+mod jobs;
 mod query;
 mod tree;
 
@@ -13,14 +16,10 @@ pub(super) use tree::Tree;
 
 use crate::proto::{Code, EventType, Path, Reply, Request, Result};
 use crate::session::{Failure, Handle, Machine, Outcome, Token, TreeEvent};
+use jobs::{Batch, Job, Purpose};
 use parking_lot::Mutex;
 use query::Certainty;
 use std::sync::Arc;
-use tree::{Batch, Job};
-
-/// Batches on their way at once: enough to keep the server busy, and few enough that a call made
-/// meanwhile does not queue behind a whole tree.
-const WINDOW: usize = 8;
 
 /// Whom a mirror is kept for.
 pub(super) trait Viewer: Send + 'static {
@@ -50,9 +49,6 @@ enum Feed {
 struct Inner {
     tree: Tree,
     feed: Feed,
-    /// Batches on their way: all, and those that are part of a walk over the tree.
-    in_flight: usize,
-    walking: usize,
     /// Syncs on their way, after which the writes of this process's other sessions have been heard of.
     syncing: usize,
     /// The tree's size as the cache's budget knows it.
@@ -62,7 +58,7 @@ struct Inner {
 
 impl Inner {
     fn is_walking(&self) -> bool {
-        self.walking > 0 || self.tree.has_walk_jobs()
+        self.tree.jobs.has(Purpose::Walk)
     }
 
     fn current(&mut self, path: &Path, query: Query) -> Option<View> {
@@ -88,7 +84,7 @@ impl Mirror {
             }
         });
         let tree = Tree::new(root.clone(), V::KEEPS_DATA);
-        let inner = Inner { tree, feed: Feed::Off, in_flight: 0, walking: 0, syncing: 0, charged: 0, report };
+        let inner = Inner { tree, feed: Feed::Off, syncing: 0, charged: 0, report };
         let (batch_size, max_packet) = (handle.batch_size(), handle.terms.max_packet);
         let mirror = Arc::new(Self { inner: Mutex::new(inner), is_cache: V::IS_CACHE, batch_size, max_packet });
         budget::enrol(&mirror);
@@ -100,9 +96,13 @@ impl Mirror {
     /// The same, and waits for the first load.
     pub async fn start_and_load(handle: &Handle, subscription: Token, root: &Path, viewer: impl Viewer) -> Result<()> {
         let mirror = Self::start(handle, subscription, root, viewer);
-        let result = mirror.await_load(handle).await.and_then(|()| match mirror.inner.lock().feed {
-            Feed::Refused => Err(handle.error(Code::NOAUTH, root).because("the server refused to watch it")),
-            Feed::On | Feed::Off => Ok(()),
+        let result = mirror.await_load(handle).await.and_then(|()| {
+            let inner = mirror.inner.lock();
+            match (inner.feed, inner.tree.unlistable.keys().min()) {
+                (Feed::Refused, _) => Err(handle.error(Code::NOAUTH, root).because("the server refused to watch it")),
+                (_, Some(path)) => Err(handle.error(Code::REPLY_TOO_LARGE, path)),
+                (Feed::On | Feed::Off, None) => Ok(()),
+            }
         });
         result.inspect_err(|_| handle.session.lock().unsubscribe(subscription))
     }
@@ -174,7 +174,16 @@ impl Mirror {
                 drop(inner);
                 return machine.send(&Request::Sync { path: "/" }, move |_, _| mirror.inner.lock().syncing -= 1);
             }
-            TreeEvent::WrittenElsewhere => return,
+            TreeEvent::Audit if inner.feed == Feed::On => inner.tree.begin_audit(machine.last_zxid()),
+            // Whoever keeps the data shows a state, and not the changes that lead to it.
+            TreeEvent::Found { path, seen, children } if !inner.tree.keeps_data && inner.is_walking() => {
+                inner.tree.note_found(path, seen);
+                children
+                    .iter()
+                    .flat_map(|names| names.iter())
+                    .for_each(|name| inner.tree.note_found(&path.child(name), None));
+            }
+            TreeEvent::WrittenElsewhere | TreeEvent::Audit | TreeEvent::Found { .. } => return,
         }
         drop(inner);
         self.pump(machine);
@@ -185,16 +194,12 @@ impl Mirror {
         let mut guard = self.inner.lock();
         let inner = &mut *guard;
         let feeding = inner.feed == Feed::On && machine.is_linked();
-        while feeding
-            && inner.in_flight < WINDOW
-            && let Some(batch) = inner.tree.next_batch(self.batch_size, self.max_packet / 2)
-        {
-            inner.in_flight += 1;
-            inner.walking += usize::from(batch.is_walk);
+        inner.tree.count_if_due();
+        while feeding && let Some(batch) = inner.tree.jobs.next_batch(self.batch_size, self.max_packet / 2) {
             let (jobs, mirror) = (batch.jobs.clone(), self.clone());
-            let requests: Vec<_> = jobs.iter().map(Job::request).collect();
-            machine
-                .send(&Request::MultiRead(&requests), move |machine, outcome| mirror.absorb(machine, batch, outcome));
+            let steps: Vec<_> = jobs.iter().map(Job::request).collect();
+            let request = if jobs[0].is_step() { Request::MultiRead(&steps) } else { steps[0] };
+            machine.send(&request, move |machine, outcome| mirror.absorb(machine, batch, outcome));
         }
         let is_caught_up = feeding && !inner.is_walking();
         inner.tree.is_loaded |= is_caught_up;
@@ -205,13 +210,16 @@ impl Mirror {
 
     fn absorb(self: &Arc<Self>, machine: &mut Machine, batch: Batch, outcome: Outcome) {
         let mut inner = self.inner.lock();
-        inner.in_flight -= 1;
-        inner.walking -= usize::from(batch.is_walk);
+        let (tree, now) = (&mut inner.tree, machine.last_zxid());
+        tree.jobs.finish(&batch);
         let room = if self.is_cache { budget::limit() } else { usize::MAX };
         match outcome {
-            Ok(Reply::Steps(answers)) if answers.len() == batch.jobs.len() => inner.tree.absorb(batch, answers, room),
-            Err(Failure::Refused(Code::THROTTLEDOP)) => inner.tree.put_back(batch),
-            Ok(_) | Err(Failure::Refused(_)) => inner.tree.absorb(batch, std::iter::repeat(Err(Code::NOAUTH)), room),
+            Ok(Reply::Steps(answers)) if answers.len() == batch.jobs.len() => tree.absorb(batch, answers, room, now),
+            Ok(reply) if !batch.jobs[0].is_step() => tree.absorb(batch, [Ok(reply)], room, now),
+            Ok(_) => tree.absorb(batch, std::iter::repeat(Err(Code::MARSHALLINGERROR)), room, now),
+            Err(Failure::Refused(Code::THROTTLEDOP)) => tree.jobs.put_back(batch),
+            Err(Failure::Refused(Code::REPLY_TOO_LARGE)) if batch.jobs.len() > 1 => tree.jobs.split(batch),
+            Err(Failure::Refused(code)) => tree.absorb(batch, std::iter::repeat(Err(code)), room, now),
             // The walk after the reconnect reads everything again.
             Err(Failure::Unsent | Failure::Lost) => return inner.feed = Feed::Off,
         }

@@ -1,37 +1,16 @@
 //! What a mirror knows of its subtree, and what it has yet to read. It does no I/O.
 
-use crate::proto::{Code, EventType, Names, Node, Path, Reply, Request, WatchKind};
-use crate::session::{Answer, Seen};
+use super::audit::Count;
+use super::jobs::{Job, Jobs, NAMES_PER_BATCH, Purpose};
+use crate::proto::{EventType, Names, Path, Zxid};
+use crate::session::Seen;
 use foldhash::HashMap;
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 /// Memory beside the bytes themselves: the map's slot and the allocator's share.
 const NODE_OVERHEAD: usize = 256;
 const NAME_OVERHEAD: usize = 48;
-/// Listings in one batch may have so many names in all, which keeps the reply within its limit.
-const NAMES_PER_BATCH: usize = 50_000;
-
-#[derive(Clone)]
-pub(super) enum Job {
-    Read(Path),
-    /// With the number of children that the node had.
-    List(Path, usize),
-}
-
-impl Job {
-    pub fn request(&self) -> Request<'_> {
-        match self {
-            Self::Read(path) => Request::GetData { path, watch: false },
-            Self::List(path, _) => Request::GetChildren { path },
-        }
-    }
-}
-
-pub(super) struct Batch {
-    pub jobs: Vec<Job>,
-    pub is_walk: bool,
-}
 
 /// Whether an entry's data is the server's.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -53,6 +32,12 @@ pub(super) struct Entry {
     pub listing: bool,
     /// Looked up since the last eviction.
     pub wanted: bool,
+    /// The stat's count of changes to the children, as the last read and the notifications since have it.
+    pub cversion: i32,
+    /// The server's last transaction when the node was last read.
+    pub verified: Zxid,
+    /// Its data is too much to be read again just to audit it.
+    pub is_large: bool,
     /// Bytes of `children`.
     names_size: usize,
 }
@@ -65,6 +50,9 @@ impl Entry {
         children: None,
         listing: false,
         wanted: false,
+        cversion: 0,
+        verified: Zxid(0),
+        is_large: false,
         names_size: 0,
     };
 
@@ -76,7 +64,7 @@ impl Entry {
         NODE_OVERHEAD + path.len() + self.names_size + self.data.iter().flatten().map(|data| data.len()).sum::<usize>()
     }
 
-    fn set_children(&mut self, names: Option<&Names>) {
+    pub fn set_children(&mut self, names: Option<&Names>) {
         self.children = names.map(|names| names.iter().map(Box::from).collect());
         self.names_size = self.children.iter().flatten().map(|name| NAME_OVERHEAD + name.len()).sum();
     }
@@ -88,12 +76,14 @@ pub(in crate::recipes) struct Tree {
     pub(super) size: usize,
     /// The first walk is over. What it found is no news.
     pub(super) is_loaded: bool,
-    keeps_data: bool,
+    pub(super) keeps_data: bool,
     /// It has outgrown its room, so only what is asked for is read.
-    is_partial: bool,
-    walk: VecDeque<Job>,
-    urgent: VecDeque<Job>,
-    changes: Vec<(EventType, Path)>,
+    pub(super) is_partial: bool,
+    /// Nodes whose list was over the limit, with the number of children that they had.
+    pub(super) unlistable: HashMap<Path, usize>,
+    pub(super) jobs: Jobs,
+    pub(super) count: Count,
+    pub(super) changes: Vec<(EventType, Path)>,
     revision: u64,
 }
 
@@ -106,8 +96,9 @@ impl Tree {
             is_loaded: false,
             keeps_data,
             is_partial: false,
-            walk: VecDeque::new(),
-            urgent: VecDeque::new(),
+            unlistable: HashMap::default(),
+            jobs: Jobs::default(),
+            count: Count::default(),
             changes: Vec::new(),
             revision: 0,
         }
@@ -122,6 +113,11 @@ impl Tree {
         })
     }
 
+    /// Whether the root has more children than a reply can name.
+    pub fn is_top_level_unlistable(&self) -> bool {
+        self.unlistable.contains_key(&self.root)
+    }
+
     /// Rises whenever a node's data comes, changes or goes.
     pub fn revision(&self) -> u64 {
         self.revision
@@ -132,12 +128,13 @@ impl Tree {
     }
 
     /// Changes an entry, and keeps the size right.
-    fn edit<T>(&mut self, path: &str, change: impl FnOnce(&mut Entry) -> T) -> Option<T> {
+    pub(super) fn edit<T>(&mut self, path: &str, change: impl FnOnce(&mut Entry) -> T) -> Option<T> {
         let entry = self.entries.get_mut(path)?;
         self.size -= entry.size(path);
         let data = entry.data.clone();
         let result = change(entry);
         let address = |data: &Option<Option<Arc<[u8]>>>| data.as_ref().map(|data| data.as_ref().map(Arc::as_ptr));
+        // The addresses first, so that an edit that leaves the data alone does not pay for its length.
         self.revision += u64::from(address(&data) != address(&entry.data) && data != entry.data);
         self.size += entry.size(path);
         Some(result)
@@ -151,7 +148,7 @@ impl Tree {
     }
 
     /// Enters a node in its parent's listing, or takes it out.
-    fn relate(&mut self, path: &str, exists: bool) {
+    pub(super) fn relate(&mut self, path: &str, exists: bool) {
         let Some((parent, name)) = Path::split(path) else { return };
         self.edit(parent, |Entry { children, names_size, .. }| match children {
             Some(names) if exists && !names.contains(name) => {
@@ -164,9 +161,10 @@ impl Tree {
     }
 
     /// The node is not there. Only where no parent's listing says so does an entry remember that.
-    fn bury(&mut self, path: &Path) {
+    pub(super) fn bury(&mut self, path: &Path) {
         self.relate(path, false);
         self.revision += 1;
+        self.unlistable.remove(path);
         let parent = Path::split(path).and_then(|(parent, _)| self.entries.get(parent));
         if parent.is_some_and(|parent| parent.children.is_some()) || (*path != self.root && !self.is_partial) {
             self.size -= self.entries.remove(path).map_or(0, |entry| entry.size(path));
@@ -182,25 +180,66 @@ impl Tree {
         let mut paths: Vec<_> = self.entries.keys().cloned().collect();
         // Children first, so that deletions are reported in an order in which they can have happened.
         paths.sort_unstable_by(|a, b| b.cmp(a));
-        self.walk = paths.into_iter().map(Job::Read).collect();
-        self.urgent.clear();
+        self.jobs.clear();
+        paths.into_iter().for_each(|path| self.jobs.push(Purpose::Walk, Job::Read(path)));
     }
 
-    pub(super) fn has_walk_jobs(&self) -> bool {
-        !self.walk.is_empty()
+    /// Has the walk read a node, unless it is known.
+    pub(super) fn discover(&mut self, path: &Path) {
+        if !self.entries.contains_key(path) {
+            self.add(path);
+            self.jobs.push(Purpose::Walk, Job::Read(path.clone()));
+        }
+    }
+
+    /// Whether a walk has yet to learn what has become of a node.
+    fn is_left_to_walk(&self, path: &Path) -> bool {
+        match self.entries.get(path) {
+            Some(entry) => entry.currency == Currency::Unverified,
+            None => {
+                self.nearest(path).is_some_and(|(_, above)| above.currency == Currency::Unverified || above.listing)
+            }
+        }
+    }
+
+    /// A call has found a node, in the state `seen` if it got a stat. It is reported now, since the walk may
+    /// never get to it.
+    pub(super) fn note_found(&mut self, path: &Path, seen: Option<Seen>) {
+        if self.is_left_to_walk(path) {
+            self.discover(path);
+            let is_unknown = self.entries[path].seen == Seen::Absent;
+            seen.or(is_unknown.then_some(Seen::NEW)).map(|seen| self.catch_up(path, seen));
+        }
+    }
+
+    /// Reports what must have come before a notification, and was not told since the node was hidden.
+    fn note_untold(&mut self, event: EventType, path: &Path) {
+        let is_known_absent = || match self.entries.get(path) {
+            Some(entry) => entry.seen == Seen::Absent,
+            None => (self.nearest(path))
+                .is_some_and(|(name, above)| above.children.as_ref().is_some_and(|names| !names.contains(name))),
+        };
+        match event {
+            EventType::Changed if !self.is_partial && is_known_absent() => {
+                self.add(path);
+                self.catch_up(path, Seen::NEW);
+            }
+            EventType::Created if self.entries.get(path).is_some_and(|entry| entry.seen != Seen::Absent) => {
+                self.lose_descendants(path);
+                self.catch_up(path, Seen::Absent);
+            }
+            EventType::Deleted => self.lose_descendants(path),
+            _ => {}
+        }
     }
 
     /// A notification.
     pub(super) fn note(&mut self, event: EventType, path: &Path) {
-        let own = self.entries.get(path).map(|entry| entry.currency);
-        let left_to_walk = match own {
-            Some(currency) => currency == Currency::Unverified,
-            None => {
-                self.nearest(path).is_some_and(|(_, above)| above.currency == Currency::Unverified || above.listing)
-            }
-        };
+        let (own, left_to_walk) = (self.entries.get(path).map(|entry| entry.currency), self.is_left_to_walk(path));
         if event != EventType::Changed {
             self.relate(path, event == EventType::Created);
+            let parent = Path::split(path).and_then(|(parent, _)| self.entries.get_mut(parent));
+            parent.into_iter().for_each(|parent| parent.cversion = parent.cversion.wrapping_add(1));
         }
         if left_to_walk {
             // The program may have read a state of the node of which the walk would find no trace.
@@ -215,6 +254,7 @@ impl Tree {
             }
             return;
         }
+        self.note_untold(event, path);
         self.changes.push((event, path.clone()));
         if event == EventType::Deleted {
             return self.bury(path);
@@ -225,109 +265,32 @@ impl Tree {
         self.add(path);
         self.edit(path, |entry| {
             if event == EventType::Created {
-                (entry.data, entry.children) = (None, Some(BTreeSet::new()));
+                (entry.data, entry.cversion) = (None, 0);
+                entry.set_children(Some(&Names::default()));
             }
             entry.seen.advance(event);
             entry.currency = Currency::Changed;
         });
         if own != Some(Currency::Changed) {
-            self.urgent.push_back(Job::Read(path.clone()));
+            self.jobs.push(Purpose::Urgent, Job::Read(path.clone()));
         }
     }
 
     /// Has a node read that a lookup missed. Returns false if it cannot be known that way.
     pub(super) fn demand(&mut self, path: &Path, query: super::Query) -> bool {
-        if self.entries.get(path).is_some_and(|entry| entry.data.is_none()) {
+        let listing = query == super::Query::Children;
+        if self.entries.get(path).is_some_and(|entry| entry.data.is_none())
+            || (listing && self.unlistable.contains_key(path))
+        {
             return false;
         }
         self.add(path);
-        self.urgent.push_back(Job::Read(path.clone()));
-        let listing = query == super::Query::Children;
+        self.jobs.push(Purpose::Urgent, Job::Read(path.clone()));
         self.edit(path, |entry| (entry.currency, entry.listing, entry.wanted) = (Currency::Unverified, listing, true));
-        self.urgent.extend(listing.then(|| Job::List(path.clone(), NAMES_PER_BATCH)));
+        if listing {
+            self.jobs.push(Purpose::Urgent, Job::List(path.clone(), NAMES_PER_BATCH));
+        }
         true
-    }
-
-    pub(super) fn next_batch(&mut self, max_jobs: usize, max_bytes: usize) -> Option<Batch> {
-        let is_walk = self.urgent.is_empty();
-        let queue = if is_walk { &mut self.walk } else { &mut self.urgent };
-        let (mut jobs, mut bytes, mut names) = (Vec::new(), 0, 0);
-        while jobs.len() < max_jobs && bytes < max_bytes && names < NAMES_PER_BATCH {
-            let Some(job) = queue.pop_front() else { break };
-            bytes += job.request().size_as_step();
-            names += if let Job::List(_, count) = job { count } else { 0 };
-            jobs.push(job);
-        }
-        (!jobs.is_empty()).then_some(Batch { jobs, is_walk })
-    }
-
-    pub(super) fn put_back(&mut self, batch: Batch) {
-        if batch.is_walk { self.walk.extend(batch.jobs) } else { self.urgent.extend(batch.jobs) }
-    }
-
-    /// Takes in the answers to a batch. New nodes are added only while the size is below `room`.
-    pub(super) fn absorb(&mut self, batch: Batch, answers: impl IntoIterator<Item = Answer>, room: usize) {
-        for (job, answer) in batch.jobs.into_iter().zip(answers) {
-            match (job, answer) {
-                (Job::Read(path), Ok(Reply::Node(node))) => self.take_node(&path, &node, batch.is_walk),
-                (Job::Read(path), Err(Code::NONODE)) => {
-                    self.catch_up(&path, Seen::Absent);
-                    self.bury(&path);
-                }
-                (Job::Read(path), _) => drop(self.edit(&path, |entry| {
-                    (entry.currency, entry.data) = (Currency::Current, None);
-                    entry.set_children(None);
-                })),
-                (Job::List(path, _), Ok(Reply::Names(names, _))) => self.take_listing(&path, &names, room),
-                (Job::List(path, _), _) => drop(self.edit(&path, |entry| {
-                    entry.listing = false;
-                    entry.set_children(None);
-                })),
-            }
-        }
-    }
-
-    fn catch_up(&mut self, path: &Path, actual: Seen) {
-        let events = self.entries.get_mut(path).map(|entry| entry.seen.catch_up(WatchKind::Data, actual));
-        let news = events.filter(|_| self.is_loaded).into_iter().flatten();
-        self.changes.extend(news.map(|event| (event, path.clone())));
-    }
-
-    fn take_node(&mut self, path: &Path, node: &Node, is_walk: bool) {
-        self.catch_up(path, Seen::of(WatchKind::Data, Some(node.stat)));
-        self.relate(path, true);
-        let data = node.data.as_deref().filter(|_| self.keeps_data).map(Arc::from);
-        let count = usize::try_from(node.stat.num_children).unwrap_or(0);
-        let must_list = self.edit(path, |entry| {
-            (entry.currency, entry.data) = (Currency::Current, Some(data));
-            if count == 0 {
-                entry.set_children(Some(&Names::default()));
-            }
-            let must_list = is_walk && count > 0;
-            entry.listing |= must_list;
-            must_list
-        });
-        if must_list == Some(true) {
-            self.walk.push_back(Job::List(path.clone(), count));
-        }
-    }
-
-    fn take_listing(&mut self, path: &Path, names: &Names, room: usize) {
-        self.edit(path, |entry| {
-            entry.listing = false;
-            entry.set_children(Some(names));
-        });
-        for name in names.iter() {
-            self.is_partial |= self.size > room;
-            if self.is_partial {
-                return;
-            }
-            let child = path.child(name);
-            if !self.entries.contains_key(&child) {
-                self.add(&child);
-                self.walk.push_back(Job::Read(child));
-            }
-        }
     }
 
     /// Frees about `bytes`, sparing for one round the nodes that have been looked up.

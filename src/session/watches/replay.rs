@@ -1,0 +1,107 @@
+//! Setting watches again in bulk, which has the server tell of what changed without a notification.
+//!
+//! That is needed after a reconnect, and now and then on any connection: a server drops the notification for a
+//! node that the session may not read at that moment, and counts the watch as used.
+
+use super::{Arm, Key};
+use crate::proto::{Code, Request, WatchKind, Zxid};
+use crate::session::{Failure, Machine, Outcome, Seen};
+
+/// A server drops a connection whose request is too large, so watches are replayed in batches.
+const BATCH_BYTES: usize = 128 << 10;
+/// How many watches one audit checks with a request each.
+const SINGLE_CHECKS: usize = 1000;
+
+fn batches(keys: &[Key]) -> impl Iterator<Item = &[Key]> {
+    let mut bytes = 0;
+    keys.chunk_by(move |(path, _), _| {
+        bytes = if bytes + path.len() < BATCH_BYTES { bytes + path.len() + 4 } else { 0 };
+        bytes > 0
+    })
+}
+
+impl Machine {
+    fn send_set_watches(&mut self, keys: &[Key], since: Zxid, then: impl FnOnce(&mut Self, Outcome) + Send + 'static) {
+        let (mut data, mut absent, mut children) = (Vec::new(), Vec::new(), Vec::new());
+        for key @ (path, kind) in keys {
+            match (self.watches.slots.get(key).map(|slot| slot.seen), kind) {
+                (None, _) => {}
+                (Some(Seen::Absent), _) => absent.push(path.clone()),
+                (_, WatchKind::Data) => data.push(path.clone()),
+                (_, WatchKind::Children) => children.push(path.clone()),
+            }
+        }
+        self.send(&Request::SetWatches { since, data: &data, absent: &absent, children: &children }, then);
+    }
+
+    /// On a new connection: arms again the watches that were armed on the last one.
+    pub(in crate::session) fn replay_watches(&mut self) {
+        let mut keys = self.watches.keys_with(Arm::On);
+        keys.retain(|key| {
+            let may_touch = self.wants_data_watch(&key.0);
+            self.watches.set_arm(key, if may_touch { Arm::Replaying } else { Arm::Off });
+            may_touch
+        });
+        batches(&keys).for_each(|batch| self.replay(batch));
+        self.arm_watches();
+    }
+
+    fn replay(&mut self, batch: &[Key]) {
+        self.watches.replays += 1;
+        let keys = batch.to_vec();
+        self.send_set_watches(batch, self.link.last_zxid, move |machine, outcome| {
+            // A fork forgets the watches before it fails the requests.
+            machine.watches.replays = machine.watches.replays.saturating_sub(1);
+            for key in &keys {
+                if let Some(slot) = machine.watches.slots.get_mut(key).filter(|slot| slot.arm == Arm::Replaying) {
+                    slot.arm = if outcome.is_ok() { Arm::On } else { Arm::Off };
+                    machine.tend(key);
+                }
+            }
+        });
+    }
+
+    /// Finds the changes for which the server has dropped the notification.
+    pub(in crate::session) fn audit_watches(&mut self) {
+        let mut keys = self.watches.keys_with(Arm::On);
+        keys.retain(|key| self.watches.slots[key].verified != self.link.last_zxid);
+        keys.sort_by_key(|key| self.watches.slots[key].verified);
+        // A tree watch could not tell a replay's notifications from news.
+        let (in_trees, others): (Vec<_>, Vec<_>) = keys.into_iter().partition(|key| self.trees.covers(&key.0));
+        batches(&others).for_each(|batch| self.verify(batch));
+        in_trees.into_iter().take(SINGLE_CHECKS).for_each(|key| self.verify_by_stat(key));
+        self.arm_watches();
+    }
+
+    /// Has the server set these watches, or notify those whose node has changed since they were last verified.
+    pub(super) fn verify(&mut self, batch: &[Key]) {
+        let since = batch.iter().filter_map(|key| Some(self.watches.slots.get(key)?.verified)).min();
+        self.watches.verifications += 1;
+        let keys = batch.to_vec();
+        self.send_set_watches(batch, since.unwrap_or_default(), move |machine, outcome| {
+            machine.watches.verifications = machine.watches.verifications.saturating_sub(1);
+            for key in keys.iter().filter(|_| outcome.is_ok()) {
+                if let Some(slot) = machine.watches.slots.get_mut(key).filter(|slot| slot.arm == Arm::On) {
+                    slot.verified = machine.link.last_zxid;
+                }
+            }
+        });
+    }
+
+    fn verify_by_stat(&mut self, key: Key) {
+        let path = key.0.clone();
+        self.send(&Request::Exists { path: &path, watch: false }, move |machine, outcome| {
+            let Some(slot) = machine.watches.slots.get_mut(&key).filter(|slot| slot.arm == Arm::On) else { return };
+            let actual = match outcome {
+                Ok(reply) => Some(Seen::of(key.1, reply.stat())),
+                Err(Failure::Refused(code)) => (code == Code::NONODE).then_some(Seen::Absent),
+                Err(_) => return,
+            };
+            slot.verified = machine.link.last_zxid;
+            if actual != Some(slot.seen) {
+                slot.arm = Arm::Off;
+                machine.tend(&key);
+            }
+        });
+    }
+}
