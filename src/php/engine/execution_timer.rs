@@ -1,7 +1,7 @@
 //! The engine's timer for `max_execution_time`.
 
 use super::ffi::*;
-use once_cell::sync::OnceCell;
+use super::hooks::Saved;
 use std::ffi::{c_int, c_void};
 
 pub const SETTING: &str = "max_execution_time";
@@ -12,7 +12,7 @@ type OnModify =
 /// Has `restarted` called each time that the setting is written, by `set_time_limit()` or `ini_set()`.
 /// The engine starts its timer afresh then, also for an unchanged value.
 pub fn on_restart(restarted: fn()) {
-    static FOLLOWED: OnceCell<(OnModify, fn())> = OnceCell::new();
+    static FOLLOWED: Saved<(OnModify, fn())> = Saved::new();
     unsafe extern "C" fn modified(
         entry: *mut zend_ini_entry,
         value: *mut zend_string,
@@ -32,7 +32,7 @@ pub fn on_restart(restarted: fn()) {
         if let Some(entry) = found.as_ref().and_then(|found| found.value.ptr.cast::<zend_ini_entry>().as_mut())
             && let Some(original) = entry.on_modify
         {
-            FOLLOWED.get_or_init(|| (original, restarted));
+            FOLLOWED.set((original, restarted));
             entry.on_modify = Some(modified);
         }
     }

@@ -2,9 +2,8 @@
 //! and signal handlers that the program dispatches itself.
 
 use super::ffi::*;
-use super::hooks::log_error;
+use super::hooks::{Saved, log_error};
 use super::{PhpResult, Zval, boundary, protect};
-use once_cell::sync::OnceCell;
 use std::ffi::c_int;
 
 type Ticks = unsafe extern "C" fn(c_int);
@@ -29,18 +28,18 @@ pub fn current_fiber() -> FiberAddress {
 
 /// Has `ended` called for each fiber that returns, throws or is destroyed.
 pub fn on_fiber_end(ended: fn(FiberAddress)) {
-    static ENDED: OnceCell<fn(FiberAddress)> = OnceCell::new();
+    static ENDED: Saved<fn(FiberAddress)> = Saved::new();
     unsafe extern "C" fn destroyed(context: *mut zend_fiber_context) {
         ENDED.get().into_iter().for_each(|ended| ended(FiberAddress(context.addr())));
     }
-    ENDED.get_or_init(|| ended);
+    ENDED.set(ended);
     // SAFETY: at module start-up, with one thread.
     unsafe { zend_observer_fiber_destroy_register(destroyed) };
 }
 
 /// Has tick functions run inside `wrapper`. Under `declare(ticks=1)`, signal handlers are among them.
 pub fn wrap_ticks(wrapper: Wrapper) {
-    static WRAPPED: OnceCell<(Ticks, Wrapper)> = OnceCell::new();
+    static WRAPPED: Saved<(Ticks, Wrapper)> = Saved::new();
     unsafe extern "C" fn tick(count: c_int) {
         let Some((original, wrapper)) = WRAPPED.get() else { return };
         // SAFETY: it is called where the engine meant to call it.
@@ -48,7 +47,7 @@ pub fn wrap_ticks(wrapper: Wrapper) {
     }
     // SAFETY: at module start-up, with one thread.
     if let Some(original) = unsafe { zend_ticks_function } {
-        WRAPPED.get_or_init(|| (original, wrapper));
+        WRAPPED.set((original, wrapper));
         // SAFETY: as above.
         unsafe { zend_ticks_function = Some(tick) };
     }
@@ -56,7 +55,7 @@ pub fn wrap_ticks(wrapper: Wrapper) {
 
 /// Has `pcntl_signal_dispatch()` run inside `wrapper`.
 pub fn wrap_signal_dispatch(wrapper: Wrapper) {
-    static WRAPPED: OnceCell<(Function, Wrapper)> = OnceCell::new();
+    static WRAPPED: Saved<(Function, Wrapper)> = Saved::new();
     unsafe extern "C" fn dispatch(frame: *mut zend_execute_data, result: *mut Zval) {
         let Some((original, wrapper)) = WRAPPED.get() else { return };
         // SAFETY: the engine's arguments go to the handler that was meant to get them.
@@ -69,7 +68,7 @@ pub fn wrap_signal_dispatch(wrapper: Wrapper) {
             && u32::from(function.type_) == ZEND_INTERNAL_FUNCTION
             && let Some(original) = function.internal_function.handler.replace(dispatch)
         {
-            WRAPPED.get_or_init(|| (original, wrapper));
+            WRAPPED.set((original, wrapper));
         }
     }
 }
