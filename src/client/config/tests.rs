@@ -75,7 +75,7 @@ fn a_fault_in_the_text_is_named() {
         ("a:+1", r#""a:…" has a port"#),
         ("a:2888:3888", r#""a:…" has a port"#),
         ("a:2888:3888,b:2181", r#""a:…" has a port"#),
-        ("a:2888:3888,b:2888:3888", r#""a:…" has a port"#),
+        ("a:2888:3888,b:2888:3888", r#""b:…" has a port"#),
         ("a:", r#""a:" has a port"#),
         (":2181", "has no host"),
         ("a:1 b:2", "separate servers with commas"),
