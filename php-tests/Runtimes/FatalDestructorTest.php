@@ -73,6 +73,17 @@ final class FatalDestructorTest extends TestCase
             ],
             'between two opcodes' => ["$lastCall while (true) { usleep(1000); }"],
             'in wait()' => ["$lastCall while (true) { ZooKeeper::wait(); }"],
+            'in a wait with no end' => [
+                "\$events = ZooKeeper::eventStream(); $lastCall (new ZooKeeper\\Barrier(\$zk, \$root))->wait()",
+            ],
+            "a callback's result" => [
+                '$zk->get("$root/node", fn () => new Fatal()); $zk->set("$root/node", "x");
+                while (true) { ZooKeeper::wait(); }',
+            ],
+            "a consumer's result" => [
+                '$queue = new ZooKeeper\Queue($zk, "$root/queue"); $queue->put("x");
+                $queue->consume(fn () => new Fatal())',
+            ],
         ];
     }
 }

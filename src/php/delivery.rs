@@ -1,6 +1,6 @@
 //! Running callbacks: on the PHP thread, in order, never nested.
 
-use super::engine::{Abort, PhpResult, vm};
+use super::engine::{Abort, PhpResult, check_drops, vm};
 use super::flow::Interruption;
 use super::{event_stream, logging, signals, zookeeper};
 use crate::client::{self, inbox};
@@ -154,5 +154,6 @@ fn deliver_next() -> PhpResult<bool> {
     {
         zk.note_watch_event(event.token, *kind, path);
     }
-    zookeeper::deliver(event)
+    let delivered = zookeeper::deliver(event);
+    check_drops().and(delivered)
 }

@@ -46,7 +46,7 @@ impl Callable {
         visit(&self.object);
     }
 
-    pub fn call(&self, arguments: &[&dyn ToPhp]) -> PhpResult<Zval> {
+    pub fn call(&self, arguments: &[&dyn ToPhp]) -> PhpResult<Owned> {
         let (mut values, mut result, mut cache) = (Vec::with_capacity(arguments.len()), Zval::new(), self.cache);
         attempt(|| {
             values.extend(arguments.iter().map(|argument| argument.to_php()));
@@ -59,6 +59,6 @@ impl Callable {
                 zend_call_function(&raw mut *info, &raw mut cache);
             }
         })?;
-        Ok(result.dereference().shallow_clone())
+        Ok(result.dereference().shallow_clone().into())
     }
 }

@@ -5,7 +5,7 @@ use super::holdings;
 use super::shell::{Bound, Shell, count, holder};
 use crate::client::{block_on, with_sessions};
 use crate::php::convert::{self, binaries, timeout};
-use crate::php::engine::{Abort, Call, Callable, Class, ClassId, Instance, Native, PhpResult, Zval, method};
+use crate::php::engine::{Abort, Call, Callable, Class, ClassId, Instance, Native, Owned, PhpResult, Zval, method};
 use crate::php::zookeeper::Transaction;
 use crate::proto::{Code, Error, Path, Situation};
 use crate::recipes::{Holdings, Lock, LockKind};
@@ -142,7 +142,7 @@ fn await_held(call: &Call) -> PhpResult<bool> {
     this.wait(timeout, async |_, _, wait| holder.lock.await_held(wait).await)
 }
 
-fn run(call: &Call) -> PhpResult<Zval> {
+fn run(call: &Call) -> PhpResult<Owned> {
     let (work, timeout, this) = (call.callable(0)?, timeout(call, 1)?, This::bind(call)?);
     acquire(call, &this, timeout)?;
     let result = work.call(&[&call.this::<This>()?]);

@@ -125,7 +125,7 @@ pub fn set_deterministic_order(call: &Call) -> PhpResult<bool> {
 
 pub fn set_log_stream(call: &Call) -> PhpResult<bool> {
     let stream = match call.any(0).filter(|stream| stream.is_resource()) {
-        Some(stream) => stream.to_php(),
+        Some(stream) => stream.to_php().into(),
         // Through PHP, for its wrappers and `open_basedir`.
         None => Callable::required("fopen")?.call(&[&Binary(call.string(0)?), &"w"])?,
     };
