@@ -67,6 +67,22 @@ final class HiddenChangeTest extends TestCase
         return ['alone' => [false], 'in a cached tree' => [true]];
     }
 
+    public function testNodeThatStaysHiddenForLongIsReportedWhenItCanBeRead(): void
+    {
+        $zk = $this->connect(timeoutMs: self::TIMEOUT_MS);
+        new Watch($zk, "$this->root/slow", $log = new EventLog());
+        $zk->exists("$this->root/quick", $log);
+
+        $this->admin->create('/slow', 'data', self::HIDDEN);
+        $this->createHiddenAndOpen('/quick');
+        $log->awaitEvent(ZooKeeper::CREATED_EVENT, "$this->root/quick");
+        EventLog::settle($zk, $this->observer, $this->root);
+        self::assertSame(["$this->root/quick"], array_column($log->events, 2));
+        $this->admin->setAcl('/slow', -1, self::OPEN);
+
+        $log->awaitEvent(ZooKeeper::CREATED_EVENT, "$this->root/slow");
+    }
+
     public function testRecursiveWatchAndCacheCatchUp(): void
     {
         array_map($this->admin->ensurePath(...), ['/deleted/below', '/changed', '/leaf', '/closed', '/reborn']);

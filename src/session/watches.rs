@@ -3,6 +3,7 @@
 //! Each notification is passed on at once, and a read arms the watch again. The same read catches
 //! up after an expiry, so there is one way to learn of changes that no notification told.
 
+mod arming;
 mod replay;
 
 use super::{Failure, Machine, News, Outcome, OwnerId, Seen, Token};
@@ -59,6 +60,10 @@ struct Slot {
     arm: Arm,
     /// Up to this transaction, no notification for it has been dropped.
     verified: Zxid,
+    /// A replay has told of the node's creation. It does so for a hidden node too, so that waits for a read.
+    has_untold_creation: bool,
+    /// An audit has found a change for which no notification came, so the program may not be able to read the node.
+    may_be_hidden: bool,
 }
 
 impl Slot {
@@ -192,8 +197,14 @@ impl Machine {
         self.plan_audit();
         self.watches.spent.remove(&token);
         let verified = self.link.last_zxid;
-        let slot =
-            self.watches.slots.entry(key.clone()).or_insert(Slot { subscribers: Vec::new(), seen, arm, verified });
+        let slot = self.watches.slots.entry(key.clone()).or_insert(Slot {
+            subscribers: Vec::new(),
+            seen,
+            arm,
+            verified,
+            has_untold_creation: false,
+            may_be_hidden: false,
+        });
         if arm == Arm::On && slot.arm != Arm::Reading {
             (slot.arm, slot.verified) = (arm, verified);
         }
@@ -231,99 +242,13 @@ impl Machine {
         Some(key)
     }
 
-    /// Brings the server in line with a slot: arms it if it is wanted, and removes it if not.
-    fn tend(&mut self, key: &Key) {
-        let (path, kind) = key;
-        let (serving, may_touch) = (self.is_serving(), self.wants_data_watch(path));
-        let Some(slot) = self.watches.slots.get_mut(key) else { return };
-        let table = slot.table(*kind);
-        if slot.subscribers.is_empty() {
-            let armed = slot.arm != Arm::Off;
-            self.watches.slots.remove(key);
-            if armed {
-                self.remove_watch(path, table);
-            }
-        } else if slot.arm == Arm::Off && serving {
-            slot.arm = Arm::Reading;
-            let by_stat = table == WatchKind::Children && self.watches.unlistable.contains(path);
-            let request = match table {
-                WatchKind::Data => Request::Exists { path, watch: may_touch },
-                WatchKind::Children if by_stat => Request::Exists { path, watch: false },
-                WatchKind::Children => Request::GetChildren2 { path, watch: true },
-            };
-            let key = key.clone();
-            self.send(&request, move |machine, outcome| {
-                machine.finish_arming(&key, table, outcome);
-                if by_stat {
-                    machine.arm_without_listing(key);
-                }
-            });
-        }
-    }
-
-    /// A stat has shown the list's changes so far, but has set no watch on it.
-    fn arm_without_listing(&mut self, key: Key) {
-        if self.watches.slots.get(&key).is_some_and(|slot| slot.arm == Arm::On) {
-            self.verify(&[key]);
-        }
-    }
-
-    fn remove_watch(&mut self, path: &Path, table: WatchKind) {
-        if self.is_serving() && (table == WatchKind::Children || self.wants_data_watch(path)) {
-            self.send_disturbing(path, &Request::RemoveWatches { path, kind: Some(table) }, |_, _| {});
-        }
-    }
-
-    fn finish_arming(&mut self, key: &Key, table: WatchKind, outcome: Outcome) {
-        let Some(slot) = self.watches.slots.get_mut(key).filter(|slot| slot.arm == Arm::Reading) else { return };
-        (slot.arm, slot.verified) = (Arm::Off, self.link.last_zxid);
-        let seen = match outcome {
-            Ok(reply) => Seen::of(key.1, reply.stat()),
-            Err(Failure::Refused(Code::NONODE)) => Seen::Absent,
-            Err(Failure::Refused(Code::REPLY_TOO_LARGE)) => {
-                self.note_oversized_read(key);
-                return self.tend(key);
-            }
-            Err(Failure::Refused(_)) => return self.retry_later(),
-            Err(_) => return,
-        };
-        if seen == Seen::Absent {
-            self.watches.unlistable.remove(&key.0);
-        }
-        // If the node came or went meanwhile, a children watch is in the wrong table or in none.
-        if key.1 == WatchKind::Data || (seen == Seen::Absent) == (table == WatchKind::Data) {
-            slot.arm = Arm::On;
-        } else if table == WatchKind::Data && !self.watches.slots.contains_key(&(key.0.clone(), table)) {
-            self.remove_watch(&key.0, table);
-        }
-        self.observe(key, seen);
-        self.tend(key);
-    }
-
-    /// Sends a request that can knock out other watches on `path`, and arms those again after it.
-    pub(super) fn send_disturbing(
-        &mut self,
-        path: &Path,
-        request: &Request,
-        then: impl FnOnce(&mut Self, Outcome) + Send + 'static,
-    ) {
-        let path = path.clone();
-        self.send(request, move |machine, outcome| {
-            for key in KINDS.map(|kind| (path.clone(), kind)) {
-                if let Some(slot) = machine.watches.slots.get_mut(&key).filter(|slot| slot.arm == Arm::On) {
-                    slot.arm = Arm::Off;
-                    machine.tend(&key);
-                }
-            }
-            then(machine, outcome);
-        });
-    }
-
     /// Reports whatever leads from what the subscribers know to `actual`.
     fn observe(&mut self, key: &Key, actual: Seen) {
         let Some(slot) = self.watches.slots.get_mut(key) else { return };
+        let creation = std::mem::take(&mut slot.has_untold_creation).then_some(EventType::Created);
+        creation.into_iter().for_each(|event| slot.seen.advance(event));
         let before = slot.seen;
-        for event in slot.seen.catch_up(key.1, actual) {
+        for event in creation.into_iter().chain(slot.seen.catch_up(key.1, actual)) {
             self.report(key, event, before);
         }
     }
@@ -355,16 +280,22 @@ impl Machine {
                 EventType::Changed => key.1 == WatchKind::Data,
                 EventType::Child => key.1 == WatchKind::Children,
             };
-            if !concerned || matches!(slot.arm, Arm::Off | Arm::Reading) {
+            if !concerned {
+                continue;
+            } else if matches!(slot.arm, Arm::Off | Arm::Reading) {
+                // An audit causes one notification at most, so the server has not kept this change from us.
+                slot.may_be_hidden = false;
                 continue;
             }
-            // Even from a replay these two are exact, and the next read may come too late to show them.
-            let is_exact = matches!(event, EventType::Created | EventType::Deleted);
+            slot.may_be_hidden = self.watches.verifications > 0 && event != EventType::Deleted;
             let is_news = std::mem::replace(&mut slot.arm, Arm::Off) == Arm::On && self.watches.verifications == 0;
-            if is_news || is_exact {
+            // Even from a replay a deletion and a creation are exact, and the next read may come too late to show them.
+            if is_news || event == EventType::Deleted {
                 let before = slot.seen;
                 slot.seen.advance(event);
                 self.report(&key, event, before);
+            } else if event == EventType::Created {
+                slot.has_untold_creation = true;
             }
             // The server would not get to this read before its next answer. Until then, it would only
             // hold up the notifications that are still to come.
@@ -372,14 +303,5 @@ impl Machine {
             self.tend(&key);
             self.pipeline.hold_after(ready);
         }
-    }
-
-    pub(super) fn arm_watches(&mut self) {
-        self.watches.keys_with(Arm::Off).iter().for_each(|key| self.tend(key));
-    }
-
-    /// A new session cannot ask what changed since its predecessor's last answer: it must read.
-    pub(super) fn disarm_watches(&mut self) {
-        self.watches.slots.values_mut().for_each(|slot| slot.arm = Arm::Off);
     }
 }

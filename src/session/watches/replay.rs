@@ -31,6 +31,8 @@ impl Machine {
                 (_, WatchKind::Children) => children.push(path.clone()),
             }
         }
+        absent.sort_unstable();
+        absent.dedup();
         self.send(&Request::SetWatches { since, data: &data, absent: &absent, children: &children }, then);
     }
 
@@ -99,9 +101,24 @@ impl Machine {
             };
             slot.verified = machine.link.last_zxid;
             if actual != Some(slot.seen) {
-                slot.arm = Arm::Off;
+                (slot.arm, slot.may_be_hidden) = (Arm::Off, true);
                 machine.tend(&key);
             }
+        });
+    }
+
+    /// Holds a change back until its node can be read, since no event would tell the program when to try again.
+    /// Some servers that drop notifications still give anybody a stat, so that proves nothing.
+    pub(super) fn await_access(&mut self, key: Key) {
+        let path = key.0.clone();
+        self.send(&Request::GetData { path: &path, watch: false }, move |machine, outcome| {
+            let Some(slot) = machine.watches.slots.get_mut(&key).filter(|slot| slot.arm == Arm::Reading) else {
+                return;
+            };
+            slot.arm = Arm::Off;
+            slot.may_be_hidden &= outcome == Err(Failure::Refused(Code::NOAUTH));
+            slot.has_untold_creation &= !slot.may_be_hidden;
+            if slot.may_be_hidden { machine.retry_later() } else { machine.tend(&key) }
         });
     }
 }
