@@ -25,7 +25,7 @@ pub use bell::ring;
 pub use clock::now;
 pub use config::{Config, Server};
 pub use fork::{after_fork, generation};
-pub use object::Client;
+pub use object::{Client, post};
 pub use process::{
     block_on, drive, end_request, remind_in, set_max_idle, set_shuffle, shut_down, statistics, with_sessions,
 };

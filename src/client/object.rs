@@ -5,7 +5,7 @@ use super::process::enter;
 use super::reactor::Reactor;
 use super::{fork, inbox};
 use crate::proto::{CREATOR_ACL, Credential, OPEN_ACL, Path, Result};
-use crate::session::{Handle, Owner, Terms, Token};
+use crate::session::{Event, Handle, Owner, Terms, Token};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -46,6 +46,11 @@ impl Client {
     /// Every session on which it has something.
     pub fn handles(&self) -> impl Iterator<Item = &Handle> {
         self.earlier.iter().chain([&self.handle])
+    }
+
+    /// Whether both may well be for one ensemble.
+    pub fn shares_a_server(&self, other: &Self) -> bool {
+        self.config.servers.iter().any(|server| other.config.servers.contains(server))
     }
 
     /// Moves its later calls to the session for its credentials and this one. A connection cannot
@@ -90,6 +95,11 @@ impl Client {
             inbox::forget(owner);
         });
     }
+}
+
+/// Adds events behind those that wait for the program.
+pub fn post(events: Vec<Event>) {
+    enter(|_| inbox::post(events));
 }
 
 fn join(

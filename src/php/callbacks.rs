@@ -40,6 +40,10 @@ impl Callbacks {
         self.by_token.get(&token).is_some_and(|callback| callback.subject.is_some())
     }
 
+    pub fn watches(&self) -> impl Iterator<Item = Token> {
+        self.by_subject.values().flatten().copied()
+    }
+
     fn entries(&self, subject: &Subject) -> impl Iterator<Item = (Token, &Callback)> + use<'_> {
         self.by_subject.get(subject).into_iter().flatten().filter_map(|token| Some((*token, self.by_token.get(token)?)))
     }

@@ -4,7 +4,7 @@ use super::engine::{Abort, PhpResult, check_drops, vm};
 use super::flow::Interruption;
 use super::{event_stream, logging, signals, zookeeper};
 use crate::client::{self, inbox};
-use crate::session::{News, Time, Token};
+use crate::session::{Time, Token};
 use std::cell::Cell;
 use std::thread::LocalKey;
 use std::time::Duration;
@@ -149,11 +149,6 @@ fn deliver_next() -> PhpResult<bool> {
     // Up to and including the destructors that the last references may set off.
     let (_running, _one_fiber) = (Scoped::new(&RUNNING, Some(event.token)), vm::FiberBlock::new());
     let _flow = Interruption::begin();
-    if let News::Node(kind, path) = &event.news
-        && let Some(zk) = zookeeper::ZooKeeper::find(event.token.owner)
-    {
-        zk.note_watch_event(event.token, *kind, path);
-    }
     let delivered = zookeeper::deliver(event);
     check_drops().and(delivered)
 }

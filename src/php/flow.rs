@@ -32,6 +32,16 @@ impl Flow {
         })
     }
 
+    /// Whether the running code has interrupted other code.
+    pub fn is_interruption() -> bool {
+        INTERRUPTIONS.with_borrow(|all| !all.is_empty())
+    }
+
+    /// Whether the running code is the script itself.
+    pub fn is_main() -> bool {
+        !Self::is_interruption() && switches::is_on_main_stack()
+    }
+
     fn of(life: &Life) -> Self {
         Self(Rc::downgrade(life))
     }

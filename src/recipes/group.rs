@@ -3,7 +3,7 @@
 use super::member_list::MemberList;
 use super::mirror::Mirror;
 use crate::proto::{CreateMode, Path, Result};
-use crate::session::{Handle, Manner, Role, Step, Token};
+use crate::session::{Handle, Manner, OwnNode, Role, Step, Token};
 
 /// An id and its data.
 pub(super) type Member = (String, Vec<u8>);
@@ -20,12 +20,8 @@ impl Group {
         if let Some(handle) = earlier.iter().chain([handle]).find(has_it) {
             return handle.write(Step::set(&path, data, -1), Manner::Repeatable).await.map(drop);
         }
-        let create =
-            || handle.write(Step::ephemeral(&path, data, handle.terms.acl, false, Role::Presence), Manner::Once);
-        if let Some(node) = handle.under(&self.0, CreateMode::Container, create).await?.node {
-            let token = node.keep();
-            handle.session.lock().mark_member(token);
-        }
+        let create = || handle.write(Step::ephemeral(&path, data, handle.terms.acl, false, Role::Member), Manner::Once);
+        handle.under(&self.0, CreateMode::Container, create).await?.node.map(OwnNode::keep);
         Ok(())
     }
 
@@ -39,7 +35,7 @@ impl Group {
                 Some(path) => Vec::from_iter(machine.node_of(handle.owner.id(), path)),
                 None => machine
                     .nodes_of(handle.owner.id())
-                    .filter(|(_, role, path)| *role == Role::Presence && path.parent().as_ref() == Some(&self.0))
+                    .filter(|(_, role, path)| *role == Role::Member && path.parent().as_ref() == Some(&self.0))
                     .map(|(token, ..)| token)
                     .collect(),
             };

@@ -127,7 +127,7 @@ impl Lock {
         let Some(hold) = last else { return Ok(()) };
         hold.listeners.iter().for_each(|listener| hold.handle.session.cancel(*listener));
         hold.handle.owner.acknowledge_loss(&hold.path);
-        hold.handle.remove(hold.node).await
+        hold.handle.remove(hold.node).await.map(drop)
     }
 
     /// Whether it is certain that nobody else can have the lock now.

@@ -68,7 +68,7 @@ impl Machine {
     pub(super) fn refuse(&mut self, why: &str) {
         self.link.refusal = Some(why.to_owned());
         self.disconnect(why);
-        self.announce(self.state());
+        self.announce();
     }
 
     /// The error for calls while the credentials stand refused.

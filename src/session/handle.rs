@@ -1,6 +1,7 @@
 //! One owner's access to a session, and the rule for how long a call waits for a connection.
 
-use super::{Machine, Owner, Session, Token};
+use super::program::Call;
+use super::{Machine, Owner, Session, Time};
 use crate::proto::{Acl, Chroot, Code, DEFAULT_MAX_PACKET, Error, OPEN_ACL, Op, Path, Request, Result, SessionId};
 use std::sync::Arc;
 use std::time::Duration;
@@ -49,13 +50,15 @@ pub struct Handle {
     pub terms: Arc<Terms>,
     /// Bear an outage for T, as a contender with a place in a queue does.
     patient: bool,
+    /// Set if the program makes the call itself, and not through a recipe.
+    pub(super) call: Option<Call>,
 }
 
 impl Handle {
     /// Makes `owner` a member of `session`.
     pub fn new(session: Session, owner: Arc<Owner>, terms: Arc<Terms>) -> Self {
         session.lock().admit(&owner);
-        Self { session, owner, terms, patient: false }
+        Self { session, owner, terms, patient: false, call: None }
     }
 
     /// The same handle, but its calls bear an outage for T.
@@ -122,11 +125,20 @@ impl Handle {
     }
 
     /// Runs `act` as soon as calls can be sent, and again at each turn until it gives something.
-    pub(super) async fn when_ready<T>(&self, mut act: impl FnMut(&mut Machine) -> Option<Result<T>>) -> Result<T> {
+    pub(super) async fn when_ready<T>(&self, act: impl FnMut(&mut Machine) -> Option<Result<T>>) -> Result<T> {
+        self.when_permitted(|_| self.permit_call(false), act).await
+    }
+
+    /// The same, but it is `permit` that says at each turn whether the owner may still make the call.
+    pub(super) async fn when_permitted<T>(
+        &self,
+        permit: impl Fn(&Machine) -> Result<()>,
+        mut act: impl FnMut(&mut Machine) -> Option<Result<T>>,
+    ) -> Result<T> {
         let mut give_up_at = None;
         self.session
             .until(|machine| {
-                if let Some(error) = self.obstacle(machine) {
+                if let Some(error) = permit(machine).err().or_else(|| self.obstacle(machine)) {
                     return Some(Err(error));
                 }
                 if machine.is_ready() {
@@ -152,24 +164,16 @@ impl Handle {
         self.when_ready(|machine| done(machine).then_some(Ok(()))).await
     }
 
-    /// Removes one of the owner's nodes, and waits for that. If the wait fails, it goes after the outage.
-    pub async fn remove(&self, node: Token) -> Result<()> {
-        self.session.lock().discard(node);
-        let gone = |machine: &mut Machine| !machine.knows_node(node);
-        if gone(&mut self.session.lock()) {
-            return Ok(());
-        }
-        let result = self.connected_and(|machine| gone(machine) || machine.is_read_only()).await;
-        if gone(&mut self.session.lock()) { Ok(()) } else { result }
-    }
-
-    /// Waits for the owner's discarded nodes to go, but for no more than `limit`, and not in an
-    /// outage: they go after it.
-    pub async fn tidy(&self, limit: Duration) {
-        let limit = self.session.lock().now + limit;
-        let done = |machine: &mut Machine| {
-            !machine.is_cleaning_up(Some(self.owner.id())) || !machine.is_linked() || machine.has_reached(limit)
-        };
-        self.session.until(|machine| done(machine).then_some(())).await;
+    /// Waits while the fate of the node at `path` is open: `None` until that has taken too long.
+    pub(super) fn await_fate<T>(
+        &self,
+        machine: &mut Machine,
+        path: &str,
+        limit: &mut Option<Time>,
+    ) -> Option<Result<T>> {
+        // A restarted server grants the former session a fresh T.
+        let limit = *limit.get_or_insert(machine.now + machine.timeout() * 2 + self.terms.connect_timeout);
+        let stalled = || self.error(Code::SESSIONEXPIRED, path).because("the expired session's node is still there");
+        machine.has_reached(limit).then(|| Err(stalled()))
     }
 }

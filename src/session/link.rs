@@ -10,6 +10,7 @@ use std::time::Duration;
 
 /// How many former sessions are remembered, so that their lingering nodes are known as ours.
 const FORMER_SESSIONS: usize = 16;
+const EXPIRED: &str = "its session expired";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Phase {
@@ -20,6 +21,8 @@ pub(super) enum Phase {
     /// Settling what the outage left open. Calls wait.
     Recovering,
     Ready,
+    /// Ending the session so that another takes its place.
+    Renewing,
     Closing,
     Closed,
 }
@@ -188,7 +191,7 @@ impl Machine {
         };
         if welcome.session != self.link.session {
             if self.link.session != SessionId(0) {
-                self.replace_session();
+                self.replace_session(EXPIRED);
             }
             self.link.is_local = welcome.read_only;
         }
@@ -213,9 +216,7 @@ impl Machine {
         }
         self.arm_trees();
         self.replay_watches();
-        self.attend_all_nodes();
-        self.resume_census();
-        self.resume_leases();
+        self.resume_ephemerals();
     }
 
     /// Opens the session to calls once every node has had its first verdict.
@@ -226,7 +227,7 @@ impl Machine {
         self.end_outage();
         self.link.phase = Phase::Ready;
         self.link.refusal = None;
-        self.announce(self.state());
+        self.announce();
     }
 
     /// The connection broke.
@@ -234,6 +235,12 @@ impl Machine {
         match self.link.phase {
             Phase::Dormant | Phase::Down | Phase::Closed => return,
             Phase::Closing => return self.unlink(Phase::Closed),
+            Phase::Renewing => {
+                self.link.outage.began = self.now;
+                self.unlink(Phase::Down);
+                self.replace_session("its session was ended to remove a node that could not be deleted");
+                return self.announce();
+            }
             Phase::Ready => self.link.outage.began = self.now,
             Phase::Authenticating | Phase::Recovering => {}
         }
@@ -242,14 +249,14 @@ impl Machine {
         let was_ready = self.is_ready();
         self.unlink(Phase::Down);
         if was_ready {
-            self.announce(self.state());
+            self.announce();
         }
     }
 
     fn unlink(&mut self, phase: Phase) {
         self.link.phase = phase;
         self.retry_at = None;
-        self.void_leases();
+        self.leases.suspend();
         for (then, failure) in self.pipeline.abandon() {
             then(self, Err(failure));
         }
@@ -263,15 +270,28 @@ impl Machine {
         if self.link.phase == Phase::Down && self.link.session != SessionId(0) {
             warn!("session {} expired ({why}); opening a new one", self.link.session);
             self.link.expiries += 1;
-            self.announce(State::Expired);
-            self.replace_session();
+            self.announce_expiry();
+            self.replace_session(EXPIRED);
         }
     }
 
-    fn replace_session(&mut self) {
+    fn replace_session(&mut self, why: &str) {
         self.link.forget_session();
-        self.expire_nodes();
+        self.expire_nodes(why);
         self.disarm_watches();
+    }
+
+    /// Ends the session, so that its nodes go at once, and opens another.
+    pub(super) fn renew_session(&mut self) {
+        self.end_session(Phase::Renewing);
+    }
+
+    fn end_session(&mut self, phase: Phase) {
+        self.link.phase = phase;
+        self.send(&Request::Close, |machine, _| {
+            machine.note_all_removed();
+            machine.disconnect("closed");
+        });
     }
 
     /// Ends the session, so that its nodes go at once.
@@ -279,10 +299,8 @@ impl Machine {
         match self.link.phase {
             Phase::Closing | Phase::Closed => {}
             Phase::Dormant | Phase::Down => self.unlink(Phase::Closed),
-            _ => {
-                self.link.phase = Phase::Closing;
-                self.send(&Request::Close, |machine, _| machine.disconnect("closed"));
-            }
+            Phase::Renewing => self.link.phase = Phase::Closing,
+            _ => self.end_session(Phase::Closing),
         }
     }
 

@@ -1,7 +1,6 @@
 //! The state of one session, and the entry points through which a driver feeds it.
 
-use super::lease::Leases;
-use super::ledger::Ledger;
+use super::ephemerals::{Leases, Ledger};
 use super::link::{Link, Phase};
 use super::members::Member;
 use super::pipeline::{Failure, Outcome, Pipeline};
@@ -111,22 +110,14 @@ impl Machine {
             self.arm_watches();
             self.attend_all_nodes();
         }
-        self.renew_leases();
-        self.take_census_if_due();
+        self.tend_ephemerals();
         self.audit_if_due();
         self.ping_if_quiet();
     }
 
     /// When the next [`Session::tick`](super::Session::tick) is due if no byte arrives before.
     pub fn next_deadline(&self) -> Option<Time> {
-        Time::earliest([
-            self.link_deadline(),
-            self.leases.renew_at,
-            self.census_due_at(),
-            self.retry_at,
-            self.audit_due_at(),
-            self.alarm,
-        ])
+        Time::earliest([self.link_deadline(), self.ephemerals_due_at(), self.retry_at, self.audit_due_at(), self.alarm])
     }
 
     /// Asks for a tick at `time`. A pending future does so each time that it is polled.
@@ -242,6 +233,13 @@ impl Machine {
     /// Takes the events for the program, oldest first.
     pub fn take_events(&mut self) -> Vec<Event> {
         std::mem::take(&mut self.events)
+    }
+
+    /// The server has answered a write of `paths`, so a sync on another session will show it.
+    pub(super) fn note_written<'a>(&mut self, paths: impl IntoIterator<Item = &'a Path>) {
+        if let Some(written) = &mut self.written {
+            written.extend(paths.into_iter().cloned());
+        }
     }
 
     /// Takes the paths written since the last call, and says whether to record further ones.

@@ -1,13 +1,12 @@
-//! Owners: the objects that share a session, their tokens, and where each stands.
+//! Owners: the objects that share a session, and their tokens.
 
-use super::State;
-use super::permission::Ban;
+use super::Caller;
+use super::standing::{Awareness, Condition, Standing};
 use crate::proto::Path;
 use parking_lot::{Mutex, MutexGuard};
-use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 /// Names an [`Owner`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -40,26 +39,11 @@ pub struct Owner {
     standing: Mutex<Standing>,
 }
 
-#[derive(Debug, Default)]
-pub(super) struct Standing {
-    /// Lost nodes that the program has not acknowledged. While there is one, it cannot write.
-    pub losses: BTreeSet<Path>,
-    pub bans: BTreeMap<Path, Ban>,
-    /// Whether there is a session callback.
-    pub listening: bool,
-    /// What that callback heard last.
-    pub reported: Option<State>,
-}
-
-impl Standing {
-    /// Whether nothing is barred.
-    pub fn is_clear(&self) -> bool {
-        self.losses.is_empty() && self.bans.is_empty()
-    }
-}
+static NEXT: AtomicU64 = AtomicU64::new(1);
+/// Spares a process that has had no expiry the search for objects that a new one may replace.
+static HAS_HEARD_OF_EXPIRY: AtomicBool = AtomicBool::new(false);
 
 fn next_number() -> u64 {
-    static NEXT: AtomicU64 = AtomicU64::new(1);
     NEXT.fetch_add(1, Relaxed)
 }
 
@@ -86,14 +70,83 @@ impl Owner {
         standing.reported = None;
     }
 
-    /// Lets it write again after its losses. The lost paths themselves stay banned.
-    pub fn acknowledge_losses(&self) {
-        self.standing().losses.clear();
+    /// `caller` has connected the object afresh. The lost paths themselves stay banned.
+    pub fn reopen(&self, caller: Caller) {
+        self.standing().reopen(caller, next_number());
     }
 
-    /// The same for one lost node.
+    /// The lock whose node was at `path` has been released, so its loss bars no more writes.
     pub fn acknowledge_loss(&self, path: &Path) {
-        self.standing().losses.remove(path);
+        self.standing().lost_locks.remove(path);
+    }
+
+    /// While it is expired: a number that differs for each time that it is.
+    pub fn expired_since(&self) -> Option<u64> {
+        match self.standing().condition {
+            Condition::Open => None,
+            Condition::Expired(since) => Some(since),
+            Condition::Replaced => Some(0),
+        }
+    }
+
+    /// The program is being told that the session has expired.
+    pub fn hear_of_expiry(&self) {
+        HAS_HEARD_OF_EXPIRY.store(true, Relaxed);
+        let mut standing = self.standing();
+        standing.has_heard = true;
+        if !matches!(standing.awareness, Awareness::Heard(_)) {
+            standing.awareness = Awareness::Heard(next_number());
+        }
+    }
+
+    /// Whether it has ever been told so.
+    pub fn has_heard(&self) -> bool {
+        self.standing().has_heard
+    }
+
+    /// Whether any owner has.
+    pub fn has_any_heard() -> bool {
+        HAS_HEARD_OF_EXPIRY.load(Relaxed)
+    }
+
+    /// The program has asked for the session's id, from which it can tell that there was an expiry.
+    pub fn note_id_shown(&self) {
+        let awareness = &mut self.standing().awareness;
+        if *awareness == Awareness::Unaware {
+            *awareness = Awareness::Aware;
+        }
+    }
+
+    /// The program has used the object, so it has not given it up.
+    pub fn note_use(&self) {
+        self.standing().note_use(NEXT.load(Relaxed) - 1);
+    }
+
+    /// Whether `other` was opened after this one had heard of an expiry, with no call on this one since.
+    pub fn may_be_replaced_by(&self, other: &Self) -> bool {
+        let opened = other.standing().opened;
+        matches!(self.standing().awareness, Awareness::Heard(serial) if serial < opened)
+    }
+
+    /// Whether it has not been used since `other` was opened.
+    pub fn is_unused_since(&self, other: &Self) -> bool {
+        let opened = other.standing().opened;
+        self.standing().last_use < opened
+    }
+
+    /// The program has made another object in this one's place, as it must with PECL's extension. It takes no more calls.
+    pub fn mark_replaced(&self) {
+        self.standing().condition = Condition::Replaced;
+    }
+
+    /// Whether the program has made another object in its place.
+    pub fn is_replaced(&self) -> bool {
+        self.standing().condition == Condition::Replaced
+    }
+
+    /// A fiber has ended.
+    pub fn forget(&self, caller: Caller) {
+        self.standing().forget(caller);
     }
 
     pub(super) fn standing(&self) -> MutexGuard<'_, Standing> {

@@ -1,7 +1,7 @@
 //! Reads. They change nothing, so after a lost reply they are simply sent again.
 
-use super::permission::Ban;
 use super::shared::Parcel;
+use super::standing::Ban;
 use super::{Failure, Handle, Machine, Outcome, Subscription};
 use crate::proto::{Acl, Code, Error, Names, Node, Path, Reply, Request, Result, Stat};
 

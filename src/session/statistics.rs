@@ -44,8 +44,8 @@ impl Machine {
             requests: self.requests,
             reconnects: self.link.connections.saturating_sub(1),
             expiries: self.link.expiries,
-            watches: self.watches.count(|token| !self.ledger.entries.contains_key(token)) + self.trees.count(),
-            ephemerals: self.ledger.entries.len(),
+            watches: self.watches.count(|token| !self.ledger.contains(*token)) + self.trees.count(),
+            ephemerals: self.ledger.len(),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Writes, alone or as a transaction: sending them, and what follows a lost reply.
 
+use super::ephemerals::{BySteps, Flight};
 use super::read::{MAX_SENDINGS, unexpected};
-use super::write_effects::{BySteps, Flight};
 use super::{Change, Failure, Handle, Machine, OwnNode, Step};
 use crate::proto::{Code, Error, Node, Op, Path, Reply, Request, Result, Situation, Stat};
 
@@ -80,14 +80,7 @@ impl Handle {
     /// Makes all of the changes or none.
     pub async fn commit(&self, steps: &[Step<'_>], manner: Manner) -> Committed {
         let result = self.carry_out(steps, manner).await;
-        if let Err(StepError { step: None, error }) = &result
-            && matches!(error.code, Code::CONNECTIONLOSS | Code::SESSIONEXPIRED)
-        {
-            let deletes = steps.iter().filter(|step| matches!(step.change, Change::Delete { .. }));
-            for step in deletes.filter(|step| !self.owner.standing().bans.contains_key(&step.path)) {
-                self.session.lock().give_up(&step.path);
-            }
-        }
+        self.note_result(steps, &result);
         result.map_err(|failure| match (&failure.error.path, steps) {
             (None, [step]) if failure.error.situation == Situation::OutcomeUnknown => {
                 StepError { error: failure.error.at(self.shown(&step.path)), ..failure }
@@ -96,28 +89,48 @@ impl Handle {
         })
     }
 
+    fn note_result(&self, steps: &[Step], result: &Committed) {
+        let machine = &mut *self.session.lock();
+        machine.note_written(steps.iter().map(|step| &step.path));
+        match result {
+            Ok(_) => self.note_creates(machine, steps, true),
+            Err(StepError { step: Some(index), .. }) => {
+                self.note_creates(machine, steps.get(*index..=*index).unwrap_or_default(), false);
+            }
+            Err(StepError { error, .. }) if matches!(error.code, Code::CONNECTIONLOSS | Code::SESSIONEXPIRED) => {
+                for step in steps.iter().filter(|step| matches!(step.change, Change::Delete { .. })) {
+                    self.note_failed_delete(machine, &step.path);
+                }
+            }
+            Err(_) => {}
+        }
+    }
+
+    /// The node must not come back. A program that was told of an expiry even takes it for gone.
+    fn note_failed_delete(&self, machine: &mut Machine, path: &Path) {
+        if self.owner.standing().bans.contains_key(path) {
+            return;
+        }
+        match machine.node_of(self.owner.id(), path) {
+            Some(own) if self.owner.expired_since().is_some() => machine.discard(own),
+            _ => machine.give_up(path),
+        }
+    }
+
     async fn carry_out(&self, steps: &[Step<'_>], manner: Manner) -> Committed {
-        self.permit(&self.session.lock(), steps, manner)?;
+        let permit = |machine: &Machine| self.permit(machine, steps, manner);
         let repeatable = matches!(manner, Manner::Repeatable | Manner::Housekeeping)
             || steps.iter().all(|step| step.creates_ephemeral() || matches!(step.change, Change::Check { .. }));
         let (mut verdict_by, mut may_have_happened) = (None, false);
         for _ in 0..MAX_SENDINGS {
-            let launch = |machine: &mut Machine| {
-                if let Err(error) = self.permit(machine, steps, manner) {
-                    return Some(Err(error));
-                }
-                let Some(path) = machine.unsettled_path(self.owner.id(), steps, manner) else {
-                    return Some(machine.launch(self, steps));
-                };
-                // A restarted server grants the former session a fresh T.
-                let limit = *verdict_by.get_or_insert(machine.now + machine.timeout() * 2 + self.terms.connect_timeout);
-                let stalled =
-                    self.error(Code::SESSIONEXPIRED, &path).because("the expired session's node is still there");
-                machine.has_reached(limit).then_some(Err(stalled))
+            // A read-only server settles nothing, and refuses the write anyway.
+            let launch = |machine: &mut Machine| match machine.unsettled_path(self.owner.id(), steps, manner) {
+                Some(path) if !machine.is_read_only() => self.await_fate(machine, &path, &mut verdict_by),
+                _ => Some(machine.launch(self, steps)),
             };
             let in_doubt =
                 |error: Error| if may_have_happened { error.during(Situation::OutcomeUnknown) } else { error };
-            let Flight { outcome, births, epoch } = self.when_ready(launch).await.map_err(in_doubt)?;
+            let Flight { outcome, births, epoch } = self.when_permitted(permit, launch).await.map_err(in_doubt)?;
             let nodes: BySteps<_> = births.into_iter().map(|(index, token)| (index, self.reclaim(token))).collect();
             match outcome.await {
                 Ok(reply) => return self.conclude(steps, reply, nodes).await,
@@ -133,7 +146,7 @@ impl Handle {
                     let settled = !tokens().any(|token| machine.is_in_doubt(token));
                     settled.then(|| Ok((tokens().any(|token| machine.knows_node(token)), machine.epoch())))
                 };
-                let resolved = self.when_ready(verdict).await;
+                let resolved = self.when_permitted(|_| Ok(()), verdict).await;
                 match resolved.map_err(|error| error.during(Situation::OutcomeUnknown))? {
                     (true, _) => return self.reconstruct(steps, manner, nodes).await,
                     (false, now) => absence_is_proof = manner == Manner::Witnessed && now == epoch,
@@ -178,10 +191,10 @@ impl Handle {
         self.accept(steps, results).await
     }
 
-    /// Creating a node is how a program shows that it knows where it stands.
+    /// A path at which the owner has created a node is its own again.
     async fn accept(&self, steps: &[Step<'_>], results: Vec<Written>) -> Committed {
         for (step, written) in steps.iter().zip(&results) {
-            let Change::Create { acl, role, .. } = &step.change else { continue };
+            let Change::Create { acl, .. } = &step.change else { continue };
             // A node that was taken over has been set, which left its ACL as it was.
             if written.node.as_ref().is_some_and(|node| self.session.lock().has_other_acl(node.token(), acl)) {
                 let change = Change::SetAcl { acl: acl.clone(), version: -1 };
@@ -191,11 +204,7 @@ impl Handle {
             if written.node.as_ref().is_some_and(|node| !self.session.lock().knows_node(node.token())) {
                 continue;
             }
-            let mut standing = self.owner.standing();
-            standing.bans.remove(&written.path);
-            if step.creates_ephemeral() && !role.is_internal() {
-                standing.losses.clear();
-            }
+            self.owner.standing().bans.remove(&written.path);
         }
         Ok(results)
     }
@@ -204,7 +213,7 @@ impl Handle {
     pub async fn reconfigure(&self, request: Request<'_>) -> Result<Node> {
         self.check_size(&request)?;
         for _ in 0..MAX_SENDINGS {
-            let ask = |machine: &mut Machine| Some(self.refuse_loser().map(|()| machine.ask(&request)));
+            let ask = |machine: &mut Machine| Some(self.permit_write().map(|()| machine.ask(&request)));
             return match self.when_ready(ask).await?.await {
                 Ok(Reply::Node(node)) => Ok(node),
                 Ok(other) => unexpected(other),

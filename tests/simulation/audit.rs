@@ -2,7 +2,7 @@
 
 use crate::model::{Change, Ensemble, Node, Path};
 use crate::object::Object;
-use crate::programs::{COUNTER, TREE};
+use crate::programs::{BALANCE, COUNTER, TREE};
 use crate::trace::Nanos;
 use std::rc::{Rc, Weak};
 use zk_rs::proto::{Result, Situation, Zxid};
@@ -24,8 +24,18 @@ struct TaggedWrite {
     reported: Option<bool>,
 }
 
+/// A stretch in which a program thinks that it has the lock that it has built by hand.
+pub struct Tenure {
+    pub holder: String,
+    /// The position in the log at which it began to think so.
+    pub since: usize,
+}
+
 #[derive(Default)]
 pub struct Audit {
+    pub tenures: Vec<Tenure>,
+    /// The tenure that last wrote the balance, and the position in the log; and the same for the last other one.
+    balance_writers: [Option<(usize, usize)>; 2],
     pub seats: Vec<Seat>,
     /// The highest token of all holders, and of those who are not readers.
     highest: (Zxid, Zxid),
@@ -71,13 +81,20 @@ impl Audit {
     /// Looks at the new commits, and returns whether they changed the tree.
     pub fn check_log(&mut self, ensemble: &Ensemble) -> bool {
         let mut has_changed = false;
-        for commit in &ensemble.leader.log[std::mem::replace(&mut self.position, ensemble.leader.log.len())..] {
+        let known = std::mem::replace(&mut self.position, ensemble.leader.log.len());
+        for (commit, position) in ensemble.leader.log[known..].iter().zip(known..) {
             for change in &commit.changes {
                 (has_changed, self.last_change) = (true, commit.at);
                 let (path, author) = (&change.path, commit.author);
                 let owner = change.before.as_ref().map_or(0, |node| node.owner);
                 let is_fair = owner == 0 || author == 0 || owner == author;
                 assert!(is_fair, "no node stolen: session {author} wrote {path} of session {owner}");
+                if let Some(node) = change.after.as_ref().filter(|_| **path == *BALANCE) {
+                    self.note_balance_write(
+                        i64::from_be_bytes(node.data.bytes().try_into().unwrap()) as usize,
+                        position,
+                    );
+                }
                 if let Some(tag) = tag_of(change) {
                     let write = usize::try_from(tag - 1).ok().and_then(|index| self.writes.get_mut(index));
                     let write = write.unwrap_or_else(|| panic!("no write applied twice: nobody wrote {tag} to {path}"));
@@ -87,6 +104,20 @@ impl Audit {
             }
         }
         has_changed
+    }
+
+    /// A program whose write succeeds believes that it holds, and has done so since its tenure began.
+    fn note_balance_write(&mut self, tenure: usize, position: usize) {
+        self.check_undisturbed(tenure);
+        let [last, other] = &mut self.balance_writers;
+        *other = last.replace((tenure, position)).filter(|(last, _)| *last != tenure).or(*other);
+    }
+
+    pub fn check_undisturbed(&self, tenure: usize) {
+        let Tenure { holder, since } = &self.tenures[tenure];
+        if let Some((rival, _)) = self.balance_writers.iter().flatten().find(|(by, at)| *by != tenure && at >= since) {
+            panic!("never two holders: {holder} goes on after {} has written", self.tenures[*rival].holder);
+        }
     }
 
     pub fn check_holders(&mut self, ensemble: &Ensemble) {

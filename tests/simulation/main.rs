@@ -59,7 +59,8 @@ fn first_failure(count: u64) -> Option<u64> {
 #[test]
 fn invariants_hold_in_every_schedule() {
     let chosen = setting("SIM_SEED");
-    let Some(seed) = chosen.or_else(|| first_failure(setting("SIM_SCHEDULES").unwrap_or(10_000))) else { return };
+    let count = setting("SIM_SCHEDULES").unwrap_or(10_000);
+    let Some(seed) = chosen.or_else(|| first_failure(count)) else { return programs::RETURNS.report(count) };
     let (story, violation) = story(seed);
     println!("{story}");
     if violation.is_some() || chosen.is_none() {

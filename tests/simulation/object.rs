@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 use zk_rs::proto::{Code, Error, Result, Situation};
-use zk_rs::session::{Event, Handle, Owner, Terms, Wait};
+use zk_rs::session::{Caller, Event, Handle, Owner, Terms, Wait};
 
 /// The longest that a call may take without a connection: a waiter bears an outage for T, and then withdraws.
 const OUTAGE_LIMIT: Nanos = 2 * T;
@@ -22,6 +22,8 @@ pub struct Object {
     pub stage: Rc<Stage>,
     pub host: Rc<Host>,
     pub handle: Handle,
+    /// The objects that its program has made since, each in the place of the one before.
+    pub successors: RefCell<Vec<Handle>>,
     name: (&'static str, usize),
     pub inbox: RefCell<VecDeque<Event>>,
     pub current_call: Cell<Option<&'static str>>,
@@ -45,11 +47,29 @@ impl Object {
         owner.listen(true);
         let handle = Handle::new(host.session.clone(), owner, Arc::new(Terms { connect_timeout, ..Terms::default() }));
         let (inbox, current_call, is_done, is_closed, is_parked, is_interrupted) = Default::default();
-        Rc::new(Self { stage, host, handle, name, inbox, current_call, is_done, is_closed, is_parked, is_interrupted })
+        let successors = RefCell::default();
+        Rc::new(Self {
+            stage,
+            host,
+            handle,
+            successors,
+            name,
+            inbox,
+            current_call,
+            is_done,
+            is_closed,
+            is_parked,
+            is_interrupted,
+        })
+    }
+
+    /// The handle of the newest object.
+    pub fn newest(&self) -> Handle {
+        self.successors.borrow().last().unwrap_or(&self.handle).clone()
     }
 
     pub fn hear(&self, event: &Event) {
-        if event.token.owner == self.handle.owner.id() {
+        if event.token.owner == self.newest().owner.id() {
             note!(self.stage.trace, "{self} hears {:?}", event.news);
             self.inbox.borrow_mut().push_back(event.clone());
         }
@@ -64,6 +84,7 @@ impl Object {
     pub fn close(&self) {
         note!(self.stage.trace, "{self} is closed");
         self.host.session.dismiss(self.handle.owner.id());
+        self.successors.borrow().iter().for_each(|handle| self.host.session.dismiss(handle.owner.id()));
         self.is_closed.set(true);
         self.is_interrupted.update(|was| was || !self.is_parked.get());
     }
@@ -81,7 +102,8 @@ impl Object {
     /// Connects again if it was closed, and forgets what it has heard.
     pub fn start_afresh(&self) {
         if self.is_closed.take() {
-            self.handle.owner.acknowledge_losses();
+            self.successors.take().iter().for_each(|handle| self.host.session.dismiss(handle.owner.id()));
+            self.handle.owner.reopen(Caller::Main);
             self.host.session.lock().admit(&self.handle.owner);
         }
         self.inbox.borrow_mut().clear();

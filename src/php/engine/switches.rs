@@ -26,6 +26,11 @@ pub fn current_fiber() -> FiberAddress {
     FiberAddress(unsafe { (*globals()).current_fiber_context }.addr())
 }
 
+pub fn is_on_main_stack() -> bool {
+    // SAFETY: on the PHP thread.
+    unsafe { (*globals()).current_fiber_context == (*globals()).main_fiber_context }
+}
+
 /// Has `ended` called for each fiber that returns, throws or is destroyed.
 pub fn on_fiber_end(ended: fn(FiberAddress)) {
     static ENDED: Saved<fn(FiberAddress)> = Saved::new();

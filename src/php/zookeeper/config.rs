@@ -40,7 +40,7 @@ fn deliver(call: &Call, stat_position: u32, node: Node) -> PhpResult<Option<Bina
 
 fn get(call: &Call) -> PhpResult<Option<Binary<Bytes>>> {
     let (callback, zk) = (call.nullable_callable(0)?, zookeeper(call)?);
-    deliver(call, 1, reads::node(&zk, &*zk.begin_call()?, &Path::trusted(NODE), callback)?)
+    deliver(call, 1, reads::node(&zk, &zk.begin_call()?, &Path::trusted(NODE), callback, false)?)
 }
 
 /// Puts the members where they go among joining, leaving and the whole new list.

@@ -72,6 +72,7 @@ fn inspect<T>(call: &Call, look: impl FnOnce(&Machine) -> T) -> PhpResult<T> {
 }
 
 pub fn get_client_id(call: &Call) -> PhpResult<Zval> {
+    call.this::<ZooKeeper>()?.owner.note_id_shown();
     let (session, password) = inspect(call, |machine| (machine.identity().0, machine.identity().1.clone()))?;
     protect(|| list([&session.0 as &dyn ToPhp, &Binary(&password.0)].into_iter()))
 }
@@ -85,7 +86,7 @@ pub fn get_state(call: &Call) -> PhpResult<i32> {
 }
 
 pub fn is_recoverable(call: &Call) -> PhpResult<bool> {
-    Ok(call.this::<ZooKeeper>()?.state()? != State::AuthFailed)
+    Ok(!matches!(call.this::<ZooKeeper>()?.state()?, State::AuthFailed | State::Expired))
 }
 
 pub fn is_connected(call: &Call) -> PhpResult<bool> {
@@ -94,7 +95,9 @@ pub fn is_connected(call: &Call) -> PhpResult<bool> {
 
 pub fn get_session_id(call: &Call) -> PhpResult<i64> {
     let handle = call.this::<ZooKeeper>()?.handle()?;
-    Ok(client::block_on(handle.connected())?.0)
+    let session = client::block_on(handle.connected())?;
+    handle.owner.note_id_shown();
+    Ok(session.0)
 }
 
 pub fn add_auth(call: &Call) -> PhpResult<bool> {

@@ -1,10 +1,12 @@
 //! The `ZooKeeper` class. PECL's methods keep PECL's signatures, since subclasses override them.
 
+mod callers;
 mod config;
 mod connection;
 mod events;
 mod object;
 mod reads;
+mod replacement;
 mod roster;
 mod transaction;
 mod watches;

@@ -1,12 +1,13 @@
 //! What a `ZooKeeper` object holds: its client and its callbacks.
 
+use super::callers::Callers;
+use super::events::Suspension;
 use super::roster;
 use crate::client::{self, Client, Config};
 use crate::php::callbacks::{Callbacks, Subject};
-use crate::php::delivery;
-use crate::php::engine::{Array, Callable, Instance, Native, Zval};
+use crate::php::engine::{Array, Callable, Instance, Native, PhpResult, Zval};
 use crate::proto::{Code, Credential, Error, Path, Result};
-use crate::session::{Handle, Owner, State, Token};
+use crate::session::{Handle, Owner, OwnerId, Program, State, Token};
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -21,8 +22,12 @@ pub struct ZooKeeper {
     /// Rises when all that the object had is gone: at a close, and in a forked child.
     life: Cell<u64>,
     fork_generation: Cell<u64>,
-    /// The path of the last call if that was a `get`: in the program's main flow, and in what interrupts it.
-    last_get: [Cell<Option<Path>>; 2],
+    pub(super) callers: Callers,
+    pub(super) suspension: RefCell<Suspension>,
+    /// The objects whose place it may be taking.
+    pub(super) predecessors: RefCell<Vec<OwnerId>>,
+    /// How many calls have been made on objects that may be taking its place.
+    pub(super) calls_outlived: Cell<u64>,
 }
 
 impl Default for ZooKeeper {
@@ -34,7 +39,10 @@ impl Default for ZooKeeper {
             callbacks: RefCell::default(),
             life: Cell::new(0),
             fork_generation: Cell::new(client::generation()),
-            last_get: Default::default(),
+            callers: Callers::default(),
+            suspension: RefCell::default(),
+            predecessors: RefCell::default(),
+            calls_outlived: Cell::new(0),
         }
     }
 }
@@ -50,8 +58,11 @@ impl Native for ZooKeeper {
     fn describe(&self) -> Option<Zval> {
         let facts = Array::new(8).with("version", env!("CARGO_PKG_VERSION"));
         let Ok(handle) = self.handle() else { return Some(facts.with("state", "closed").done()) };
-        let session = client::with_sessions(|| handle.session.lock().statistics());
-        let state = format!("{:?}", session.state).to_lowercase();
+        let (session, state) = client::with_sessions(|| {
+            let machine = handle.session.lock();
+            (machine.statistics(), machine.state_of(&self.owner))
+        });
+        let state = format!("{state:?}").to_lowercase();
         Some(facts.with("state", state).with("chroot", &*handle.terms.chroot.top()).with("session", session).done())
     }
 }
@@ -67,7 +78,7 @@ impl Drop for ZooKeeper {
 impl Instance<ZooKeeper> {
     pub fn connect(&self, config: Config, timeout: Duration, watcher: Option<Callable>) -> Result<()> {
         self.close(true);
-        self.owner.acknowledge_losses();
+        self.owner.reopen(self.callers.current(&self.owner));
         self.owner.listen(watcher.is_some());
         let client = roster::open_client(config, timeout, &self.owner)?;
         self.fork_generation.set(client::generation());
@@ -75,32 +86,68 @@ impl Instance<ZooKeeper> {
         self.client.replace(Some(client));
         roster::enrol(self.owner.id(), self);
         watcher.into_iter().for_each(|watcher| self.store_callback(self.owner.id().session_token(), watcher, None));
+        self.find_predecessors();
         Ok(())
+    }
+
+    /// The handle for a call on nodes.
+    pub fn begin_call(&self) -> PhpResult<Program> {
+        let caller = self.callers.current(&self.owner);
+        let call = Program::begin(&*self.handle()?, caller);
+        // The session of the call knows nothing of the expiry of one for earlier credentials.
+        for earlier in self.earlier_handles() {
+            client::block_on(call.check_nodes_on(&earlier))?;
+        }
+        Ok(call)
+    }
+
+    /// The same for a call on one node, and the server's path for it. `lists` says whether it lists that node's children.
+    pub fn begin_call_on(&self, path: &[u8], lists: bool) -> PhpResult<(Program, Path)> {
+        let call = self.begin_call()?;
+        let path = call.resolve(path)?;
+        self.meet_predecessors(&call, &path, lists)?;
+        Ok((call, path))
     }
 
     pub fn close(&self, keep_session: bool) {
         self.disconnect(keep_session);
         self.update_pin();
+        self.suspension.take();
         self.callbacks.take();
     }
 
     /// Keeps the object alive for as long as a recipe has something through it, so that a lock is
     /// not released by going out of scope.
     pub fn update_pin(&self) {
-        let id = self.owner.id();
-        let is_engaged =
-            |handle: &Handle| handle.session.has_tasks_of(id) || handle.session.lock().has_recipe_nodes(id);
-        let engaged =
-            !roster::is_winding_down() && self.client.borrow().iter().flat_map(Client::handles).any(is_engaged);
-        roster::pin(id, engaged.then_some(self));
+        self.owner.note_use();
+        roster::pin(self.owner.id(), (!roster::is_winding_down() && self.is_engaged()).then_some(self));
     }
 }
 
 impl ZooKeeper {
+    /// Whether a recipe has something through it.
+    pub(super) fn is_engaged(&self) -> bool {
+        let id = self.owner.id();
+        let is_engaged =
+            |handle: &Handle| handle.session.has_tasks_of(id) || handle.session.lock().has_recipe_nodes(id);
+        self.client.borrow().iter().flat_map(Client::handles).any(is_engaged)
+    }
+
+    pub(super) fn has_nodes(&self) -> bool {
+        let has_nodes = |handle: &Handle| handle.session.lock().nodes_of(self.owner.id()).next().is_some();
+        self.client.borrow().iter().flat_map(Client::handles).any(has_nodes)
+    }
+
     fn disconnect(&self, keep_session: bool) {
-        self.handle.take();
-        if let Some(client) = self.client.take() {
+        if self.handle.take().is_some() {
             roster::strike(self.owner.id());
+            self.leave_sessions(keep_session);
+        }
+    }
+
+    /// Ends all that it has on its sessions.
+    pub(super) fn leave_sessions(&self, keep_session: bool) {
+        if let Some(client) = self.client.take() {
             self.life.set(self.life.get() + 1);
             client.close(keep_session);
         }
@@ -131,27 +178,24 @@ impl ZooKeeper {
         self.client.borrow().iter().flat_map(Client::earlier).cloned().collect()
     }
 
-    /// The handle for a call that reads or writes nodes, which comes between a `get` and a later create.
-    pub fn begin_call(&self) -> Result<Rc<Handle>> {
-        self.take_last_get();
-        self.handle()
-    }
-
-    pub fn note_get(&self, path: &Path) {
-        self.last_get[usize::from(delivery::is_aside())].set(Some(path.clone()));
-    }
-
-    pub fn take_last_get(&self) -> Option<Path> {
-        self.last_get[usize::from(delivery::is_aside())].take()
-    }
-
     pub fn state(&self) -> Result<State> {
         let handle = self.handle()?;
-        Ok(client::with_sessions(|| {
+        let state_on = |handle: &Handle| {
             let mut machine = handle.session.lock();
             machine.wake();
-            machine.state()
-        }))
+            machine.state_of(&self.owner)
+        };
+        // A leader that polls its state counts on the session that has its node.
+        let has_nodes = |handle: &&Handle| handle.session.lock().has_lock_nodes(self.owner.id());
+        let state = client::with_sessions(|| {
+            let earlier =
+                self.earlier_handles().iter().filter(has_nodes).map(state_on).find(|it| *it != State::Connected);
+            earlier.unwrap_or_else(|| state_on(&handle))
+        });
+        if state == State::Expired {
+            self.owner.hear_of_expiry();
+        }
+        Ok(state)
     }
 
     pub fn add_credential(&self, credential: Credential, completion: Option<Callable>) -> Result<()> {
@@ -172,7 +216,7 @@ impl ZooKeeper {
     pub fn set_watcher(&self, watcher: Callable) -> Result<()> {
         let handle = self.handle()?;
         let token = self.owner.id().session_token();
-        if self.callback(token).is_none() {
+        if self.callback(token).is_none() && !self.owner.is_replaced() {
             self.owner.listen(true);
             client::with_sessions(|| handle.session.lock().admit(&self.owner));
         }

@@ -6,30 +6,40 @@ use crate::client::block_on;
 use crate::php::convert::OrFalse;
 use crate::php::engine::{Array, Binary, Call, Callable, PhpResult, ToPhp, Zval, list, protect, values};
 use crate::proto::{Code, Error, Names, Node, Path, Request, Stat, WatchKind};
-use crate::session::Handle;
+use crate::session::Program;
 use bytes::Bytes;
-use std::rc::Rc;
 
 /// The handle for a call, and the server's path for its first argument.
-pub fn target(call: &Call) -> PhpResult<(Rc<Handle>, Path)> {
+pub fn target(call: &Call, lists: bool) -> PhpResult<(Program, Path)> {
     let path = call.string(0)?;
-    let handle = call.this::<ZooKeeper>()?.begin_call()?;
-    let path = handle.resolve(path)?;
+    call.this::<ZooKeeper>()?.begin_call_on(path, lists)
+}
+
+/// The same, once that path may be read.
+pub fn readable_target(call: &Call) -> PhpResult<(Program, Path)> {
+    let (handle, path) = target(call, false)?;
+    block_on(handle.before_reading(&path))?;
     Ok((handle, path))
 }
 
 /// A node that must be there.
-pub fn node(zk: &ZooKeeper, handle: &Handle, path: &Path, callback: Option<Callable>) -> PhpResult<Node> {
-    let read =
-        async |subscription| handle.get(path, subscription).await?.ok_or_else(|| handle.error(Code::NONODE, path));
+pub fn node(
+    zk: &ZooKeeper,
+    handle: &Program,
+    path: &Path,
+    callback: Option<Callable>,
+    shows_stat: bool,
+) -> PhpResult<Node> {
+    let read = async |subscription| {
+        handle.get(path, subscription, shows_stat).await?.ok_or_else(|| handle.error(Code::NONODE, path))
+    };
     watching(zk, path, WatchKind::Data, callback, read)
 }
 
 pub fn get(call: &Call) -> PhpResult<Option<Binary<Bytes>>> {
     let (_, callback, max_size) = (call.string(0)?, call.nullable_callable(1)?, call.int(3)?.unwrap_or(0));
-    let (zk, (handle, path)) = (call.this::<ZooKeeper>()?, target(call)?);
-    zk.note_get(&path);
-    let Node { mut data, stat } = node(&zk, &handle, &path, callback)?;
+    let (zk, (handle, path)) = (call.this::<ZooKeeper>()?, target(call, false)?);
+    let Node { mut data, stat } = node(&zk, &handle, &path, callback, call.any(2).is_some())?;
     if let (Some(data), Ok(limit @ 1..)) = (&mut data, usize::try_from(max_size)) {
         data.truncate(limit);
     }
@@ -39,14 +49,14 @@ pub fn get(call: &Call) -> PhpResult<Option<Binary<Bytes>>> {
 
 pub fn exists(call: &Call) -> PhpResult<OrFalse<Stat>> {
     let (_, callback) = (call.string(0)?, call.nullable_callable(1)?);
-    let (handle, path) = target(call)?;
+    let (handle, path) = target(call, false)?;
     let read = async |subscription| handle.exists(&path, subscription).await;
     watching(&*call.this()?, &path, WatchKind::Data, callback, read).map(OrFalse)
 }
 
 pub fn get_children(call: &Call) -> PhpResult<Names> {
     let (_, callback) = (call.string(0)?, call.nullable_callable(1)?);
-    let (handle, path) = target(call)?;
+    let (handle, path) = target(call, true)?;
     let read = async |subscription| {
         handle.children(&path, subscription).await?.ok_or_else(|| handle.error(Code::NONODE, &path))
     };
@@ -62,7 +72,7 @@ pub fn unwatch(call: &Call) -> PhpResult<()> {
 }
 
 pub fn get_acl(call: &Call) -> PhpResult<Zval> {
-    let (handle, path) = target(call)?;
+    let (handle, path) = readable_target(call)?;
     let (acl, stat) = block_on(handle.acl(&path))?;
     protect(|| list([&stat as &dyn ToPhp, &acl].into_iter()))
 }
@@ -76,7 +86,7 @@ pub fn get_many(call: &Call) -> PhpResult<Zval> {
         paths.push(handle.terms.chroot.locate(key.zend_str().ok_or_else(refuse)?.as_bytes())?);
         keys.push(key);
     }
-    let found = block_on(handle.get_many(&paths, |node| node.data))?;
+    let found = block_on(handle.get_many(&paths))?;
     let add = |array: Array, (key, data): (_, &Option<Option<Bytes>>)| {
         array.with_shared_key(key, OrFalse(data.as_ref().map(|data| data.as_ref().map(Binary))))
     };
@@ -92,12 +102,12 @@ pub fn get_ephemerals(call: &Call) -> PhpResult<Vec<String>> {
 }
 
 pub fn count_descendants(call: &Call) -> PhpResult<i32> {
-    let (handle, path) = target(call)?;
+    let (handle, path) = target(call, true)?;
     Ok(block_on(handle.count_descendants(&path))?)
 }
 
 pub fn sync(call: &Call) -> PhpResult<()> {
-    let (handle, path) = target(call)?;
+    let (handle, path) = readable_target(call)?;
     block_on(handle.read(Request::Sync { path: &path }, Some(&path)))?;
     Ok(())
 }

@@ -66,6 +66,15 @@ pub(super) fn pin(owner: OwnerId, zk: Option<&Instance<ZooKeeper>>) {
     });
 }
 
+/// The open objects, oldest first.
+pub(super) fn open_objects() -> Vec<Instance<ZooKeeper>> {
+    OPEN.with_borrow(|open| Vec::from_iter(open.keys().copied())).into_iter().filter_map(ZooKeeper::find).collect()
+}
+
+pub(super) fn newest() -> Option<Instance<ZooKeeper>> {
+    ZooKeeper::find(OPEN.with_borrow(|open| open.keys().next_back().copied())?)
+}
+
 impl ZooKeeper {
     /// The open object that `owner` names.
     pub fn find(owner: OwnerId) -> Option<Instance<Self>> {

@@ -54,30 +54,37 @@ fn add<'a>(call: &'a Call, step: impl FnOnce(&ZooKeeper) -> PhpResult<Step<'a>>)
 fn commit(call: &Call) -> PhpResult<Zval> {
     let this = call.this::<Transaction>()?;
     let Origin { zk, guard } = this.origin()?;
-    let handle = zk.begin_call()?;
-    let results: Vec<_> = {
-        let mut steps = this.steps.borrow_mut();
-        steps
-            .iter()
-            .filter(|step| matches!(step.change, Change::Delete { .. }))
-            .for_each(|step| zk.note_delete(&step.path));
-        let written = match guard {
-            Some((node, life)) if *life == zk.life() => block_on(Lock::commit(&handle, node, &steps, Manner::Once)),
-            Some(_) => {
-                let cause = "the lock ended with a close or belongs to the parent process, so nothing was written";
-                Err(Error::new(Code::SESSIONEXPIRED).because(cause).during(Situation::LockLost).into())
-            }
-            None if steps.is_empty() => Ok(Vec::new()),
-            None => block_on(handle.commit(&steps, Manner::Once)),
-        };
-        let result = |(step, written): (&Step, &mut Written)| {
-            matches!(step.change, Change::Create { .. }).then(|| writes::adopt(&handle, written))
-        };
-        let results = steps.iter().zip(&mut written.map_err(Error::from)?).map(result).collect();
-        steps.clear();
-        results
-    };
+    // Taken out, since beginning a call can run destructors.
+    let mut steps = this.steps.take();
+    let result = commit_steps(zk, guard.as_ref(), &steps);
+    if result.is_err() {
+        steps.append(&mut this.steps.borrow_mut());
+        this.steps.replace(steps);
+    }
+    let results = result?;
     protect(|| list(results.iter().map(|path| path.as_ref().map_or_else(|| true.to_php(), String::to_php))))
+}
+
+/// Gives the path of each node that is created.
+fn commit_steps(
+    zk: &Instance<ZooKeeper>,
+    guard: Option<&(Path, u64)>,
+    steps: &[Step],
+) -> PhpResult<Vec<Option<String>>> {
+    let handle = writes::begin_write(zk, steps)?;
+    let written = match guard {
+        Some((node, life)) if *life == zk.life() => block_on(Lock::commit(&handle, node, steps, Manner::Once)),
+        Some(_) => {
+            let cause = "the lock ended with a close or belongs to the parent process, so nothing was written";
+            Err(Error::new(Code::SESSIONEXPIRED).because(cause).during(Situation::LockLost).into())
+        }
+        None if steps.is_empty() => Ok(Vec::new()),
+        None => block_on(handle.commit(steps, Manner::Once)),
+    };
+    let result = |(step, written): (&Step, &mut Written)| {
+        matches!(step.change, Change::Create { .. }).then(|| writes::adopt(&handle, written))
+    };
+    Ok(steps.iter().zip(&mut written.map_err(Error::from)?).map(result).collect())
 }
 
 pub fn register() {

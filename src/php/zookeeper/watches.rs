@@ -6,7 +6,7 @@ use crate::php::callbacks::Subject;
 use crate::php::deleted_watches::series_of;
 use crate::php::delivery;
 use crate::php::engine::{Callable, PhpResult};
-use crate::proto::{EventType, Path, Result, WatchKind};
+use crate::proto::{Path, Result, WatchKind};
 use crate::session::{Machine, Subscription, Token};
 
 /// Runs a read that leaves a watch if there is a callback. A read that fails leaves none.
@@ -61,11 +61,6 @@ impl ZooKeeper {
             }
         });
         tokens.iter().for_each(|token| self.forget_callback(*token));
-    }
-
-    /// A watch's callback is about to be called.
-    pub fn note_watch_event(&self, token: Token, event: EventType, path: &Path) {
-        self.callbacks.borrow_mut().note_event(token, event, path);
     }
 
     /// The watch `token` is on the current session now, so one on an earlier session would be its double.

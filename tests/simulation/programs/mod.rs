@@ -2,10 +2,13 @@
 //! then checks what it knows against the tree.
 
 mod caching;
+mod hand_written;
 mod locking;
 mod residing;
 mod watching;
 mod writing;
+
+pub use residing::RETURNS;
 
 use crate::model::{Data, Stamp, Tree, Write};
 use crate::object::Object;
@@ -17,7 +20,10 @@ use zk_rs::session::Role;
 
 pub const TREE: &str = "/tree";
 pub const COUNTER: &str = "/counter";
+pub const BALANCE: &str = "/balance";
 const LOCK: &str = "/lock";
+/// The parent of the nodes of hand-written locks.
+const CONTENDERS: &str = "/contenders";
 /// So few that writers, watchers and caches meet all the time.
 const PATHS: [&str; 5] = [TREE, "/tree/a", "/tree/a/x", "/tree/a/y", "/tree/b"];
 const ROOTS: [&str; 2] = [TREE, "/tree/a"];
@@ -25,7 +31,9 @@ const ROOTS: [&str; 2] = [TREE, "/tree/a"];
 pub fn first_tree(dice: &Dice) -> Tree {
     let mut tree = Tree::empty();
     let has_worn_lock = dice.one_in(8);
-    for path in PATHS[..dice.below(PATHS.len() + 1)].iter().chain(has_worn_lock.then_some(&LOCK)) {
+    for path in
+        PATHS[..dice.below(PATHS.len() + 1)].iter().chain(&[BALANCE, CONTENDERS]).chain(has_worn_lock.then_some(&LOCK))
+    {
         tree.apply(&Write::Create { path: (*path).into(), data: Data::default(), flags: 0 }, Stamp::default()).unwrap();
     }
     if has_worn_lock {
@@ -41,6 +49,7 @@ enum Theme {
     ReadWriteLock,
     Semaphore(usize),
     Election,
+    HandWritten(hand_written::Style),
     Counter,
     Ephemerals,
     Watches,
@@ -53,6 +62,8 @@ pub fn cast(stage: &Rc<Stage>, processes: &mut [Process], with_wipes: bool) {
     // A wipe between a counter's read and its write resets the version that the write relies on.
     let counter = if with_wipes { Watches } else { Counter };
     let queue = dice.pick(&[Lock, ReadWriteLock, Semaphore(1 + dice.below(2)), Election]);
+    // Its nodes and its balance are there from the start, and a wipe would take them.
+    let queue = if with_wipes || dice.one_in(2) { queue } else { HandWritten(dice.pick(&hand_written::STYLES)) };
     let other = dice.pick(&[counter, Ephemerals, Ephemerals, Watches, Watches, Watches]);
     let (only_queue, only_other, both) = ([queue], [other], [queue, other]);
     let themes = dice.pick::<&[Theme]>(&[&only_queue, &only_queue, &only_other, &only_other, &only_other, &both]);
@@ -73,6 +84,7 @@ pub fn cast(stage: &Rc<Stage>, processes: &mut [Process], with_wipes: bool) {
                 ReadWriteLock => Box::pin(locking::contend(object("writer"), LockKind::Write)),
                 Semaphore(capacity) => Box::pin(locking::contend(object("lessee"), LockKind::Semaphore(capacity))),
                 Election => Box::pin(locking::stand_for_election(object("candidate"))),
+                HandWritten(style) => Box::pin(hand_written::contend(object("contender"), style)),
                 Counter => Box::pin(writing::count(object("counter"))),
                 Ephemerals => {
                     let (object, mut role) = (object("resident"), dice.pick(&[Role::Plain, Role::Plain, Role::Claim]));

@@ -1,9 +1,12 @@
 //! What a write does to the ledger: worked out when it is sent, and applied when it ends.
 
-use super::ledger::{Content, Entry, MAX_EPHEMERAL_BYTES, Stage};
-use super::shared::Parcel;
-use super::{Change, Failure, Handle, Machine, Manner, Outcome, OwnerId, Step, Token};
+use super::entry::{Content, Entry, Intent, Origin, Role, Stage};
+use super::ledger::MAX_EPHEMERAL_BYTES;
+use super::parents::parent_of;
 use crate::proto::{Acl, Code, CreateMode, Path, Reply, Request, Result};
+use crate::session::shared::Parcel;
+use crate::session::{Change, Failure, Handle, Machine, Manner, Outcome, OwnerId, Step, Token};
+use std::collections::BTreeSet;
 
 enum Effect {
     Birth(Token),
@@ -18,10 +21,10 @@ enum Effect {
 }
 
 /// Something for those steps that have it, by their index. Most have nothing, and a transaction can be long.
-pub(super) type BySteps<T> = Vec<(usize, T)>;
+pub(in crate::session) type BySteps<T> = Vec<(usize, T)>;
 
 /// A write on its way.
-pub(super) struct Flight {
+pub(in crate::session) struct Flight {
     pub outcome: Parcel<Outcome>,
     /// The ledger's entries for the ephemeral nodes that it makes.
     pub births: BySteps<Token>,
@@ -30,33 +33,31 @@ pub(super) struct Flight {
 
 impl Machine {
     /// A node whose fate must be known before these steps may be sent.
-    pub(super) fn unsettled_path(&mut self, owner: OwnerId, steps: &[Step], manner: Manner) -> Option<Path> {
+    pub(in crate::session) fn unsettled_path(&self, owner: OwnerId, steps: &[Step], manner: Manner) -> Option<Path> {
         let in_flux = |step: &&Step| {
-            self.ledger.at(&step.path).is_some_and(|(_, entry)| {
-                entry.discarded
-                    || entry.reported_gone
-                    || entry.ceding
-                    || (entry.restoring && entry.stage != Stage::Displaced { by_rival: true })
+            self.ledger.at(&step.path).is_some_and(|(_, entry)| match entry.stage {
+                _ if entry.is_discarded() => true,
+                Stage::ReportedGone { .. } | Stage::Live { origin: Origin::Ceding, .. } => true,
+                Stage::Restoring(_) => !self.is_displaced_by_rival(&step.path),
+                _ => false,
             })
         };
         if self.ledger.entries.is_empty() {
             return None;
         }
-        let touched = steps.iter().find(in_flux).map(|step| step.path.clone());
-        let waits_for_own = manner != Manner::Housekeeping;
-        // A read-only server settles nothing, and refuses the write anyway.
-        touched.or_else(|| waits_for_own.then(|| self.ledger.awaiting_verdict(owner))?).filter(|_| !self.link.read_only)
+        let touched = steps.iter().find(in_flux).map(|step| &step.path);
+        touched.or_else(|| self.ledger.awaiting_verdict(owner).filter(|_| manner != Manner::Housekeeping)).cloned()
     }
 
-    pub(super) fn is_in_doubt(&self, token: Token) -> bool {
-        self.ledger.entries.get(&token).is_some_and(|entry| entry.stage == Stage::InDoubt) && !self.link.read_only
+    pub(in crate::session) fn is_in_doubt(&self, token: Token) -> bool {
+        self.ledger.entries.get(&token).is_some_and(Entry::is_in_doubt) && !self.link.read_only
     }
 
-    pub(super) fn has_other_acl(&self, token: Token, acl: &[Acl]) -> bool {
+    pub(in crate::session) fn has_other_acl(&self, token: Token, acl: &[Acl]) -> bool {
         self.ledger.entries.get(&token).is_some_and(|entry| entry.role.is_restored() && entry.content.acl != acl)
     }
 
-    pub(super) fn launch(&mut self, handle: &Handle, steps: &[Step]) -> Result<Flight> {
+    pub(in crate::session) fn launch(&mut self, handle: &Handle, steps: &[Step]) -> Result<Flight> {
         let mut requests: Vec<_> = steps.iter().map(Step::request).collect();
         let alone = matches!(requests[..], [request] if !matches!(request, Request::Check { .. }));
         let checked = handle.check_size(&if alone { requests[0] } else { Request::Multi(&requests) });
@@ -73,6 +74,9 @@ impl Machine {
                  take the ensemble down; spread them over objects with persistent=0",
             ));
         }
+        let plain = newborn.iter().filter(|(_, entry)| entry.role == Role::Plain);
+        let parents: BTreeSet<_> = plain.map(|(_, entry)| parent_of(&entry.path)).collect();
+        parents.into_iter().for_each(|parent| self.count_children(parent));
         let lease = self.lease_on_offer();
         let (mut newborn, mut effects, mut births) = (newborn.into_iter().peekable(), Vec::new(), Vec::new());
         for (index, (step, request)) in steps.iter().zip(&mut requests).enumerate() {
@@ -82,10 +86,7 @@ impl Machine {
                 births.push((index, token));
                 token
             });
-            effects.extend(self.foresee(step, birth, request).map(|effect| (index, effect)));
-        }
-        if let Some(written) = &mut self.written {
-            written.extend(steps.iter().map(|step| step.path.clone()));
+            effects.extend(self.foresee(handle, step, birth, request).map(|effect| (index, effect)));
         }
         let ((outcome, fill), count) = (Parcel::new(), steps.len());
         self.send(&if alone { requests[0] } else { Request::Multi(&requests) }, move |machine, outcome| {
@@ -94,20 +95,19 @@ impl Machine {
         Ok(Flight { outcome, births, epoch: self.epoch() })
     }
 
-    fn foresee(&mut self, step: &Step, birth: Option<Token>, request: &mut Request) -> Option<Effect> {
+    fn foresee(&mut self, handle: &Handle, step: &Step, birth: Option<Token>, request: &mut Request) -> Option<Effect> {
         let known = self.ledger.at(&step.path);
         Some(match (&step.change, birth, known) {
-            (Change::Create { role, mode, .. }, Some(heir), Some((restored, entry)))
-                if entry.restored
-                    && !entry.restoring
-                    && !entry.given_up
-                    && !mode.is_sequential()
-                    && !role.is_internal() =>
+            (Change::Create { data, .. }, Some(heir), Some((restored, entry)))
+                if matches!(entry.stage, Stage::Live { origin: Origin::Restored, .. })
+                    && restored.owner == heir.owner
+                    && entry.is_kept()
+                    && handle.may_take_over(step, entry.content.data.as_deref() == data.as_deref()) =>
             {
                 if let Request::Create { path, data, .. } = *request {
                     *request = Request::SetData { path, data, version: -1 };
                 }
-                self.ledger.edit(restored, |entry| entry.ceding = true);
+                self.set_origin(restored, Origin::Ceding);
                 Effect::Takeover { restored, heir }
             }
             (_, Some(token), _) => Effect::Birth(token),
@@ -115,12 +115,21 @@ impl Machine {
                 Effect::Data(token, data.as_deref().map(<[u8]>::to_vec))
             }
             (Change::SetAcl { acl, .. }, _, Some((token, _))) => Effect::Acl(token, acl.to_vec()),
-            (Change::Delete { .. }, _, Some((token, _))) => {
+            // A member comes back when anybody but its owner deletes it.
+            (Change::Delete { .. }, _, Some((token, entry)))
+                if entry.role != Role::Member || token.owner == handle.owner.id() =>
+            {
                 self.give_up(&step.path);
                 Effect::Death(token)
             }
             _ => return None,
         })
+    }
+
+    fn set_origin(&mut self, token: Token, origin: Origin) {
+        if let Some(Stage::Live { czxid, .. }) = self.ledger.entries.get(&token).map(|entry| entry.stage) {
+            self.ledger.advance(token, Stage::Live { czxid, origin });
+        }
     }
 
     /// Applies the effects of `count` steps, and gives the outcome as the caller should see it.
@@ -132,6 +141,7 @@ impl Machine {
         };
         let Some((index, mut failure)) = failure else {
             if let Ok(reply) = &outcome {
+                self.note_own_children(count, reply);
                 effects.into_iter().for_each(|(index, effect)| self.apply(effect, reply.of_step(index)));
             }
             return outcome;
@@ -148,6 +158,15 @@ impl Machine {
         }
         effects.into_iter().for_each(|(_, effect)| self.revert(effect, failure));
         if matches!(failure, Failure::Refused(_)) { outcome } else { Err(failure) }
+    }
+
+    fn note_own_children(&mut self, count: usize, reply: &Reply) {
+        for index in 0..if self.ledger.parents.is_empty() { 0 } else { count } {
+            if let Reply::Created(path, stat) = reply.of_step(index) {
+                let czxid = self.czxid_of(*stat);
+                self.ledger.parents.note_own_child(path, czxid);
+            }
+        }
     }
 
     fn apply(&mut self, effect: Effect, reply: &Reply) {
@@ -167,10 +186,7 @@ impl Machine {
         let Some(entry) = self.ledger.entries.get(&restored) else { return drop(self.strike(heir)) };
         let (path, acl) = (entry.path.clone(), entry.content.acl.clone());
         self.unsubscribe_quietly(restored);
-        match restored.owner == heir.owner {
-            true => drop(self.strike(restored)),
-            false => self.lose(restored, "another object of this process has created it again"),
-        }
+        self.strike(restored);
         self.ledger.edit(heir, |entry| entry.content.acl = acl);
         self.record_birth(heir, path, reply.stat());
         self.attend(heir);
@@ -179,19 +195,24 @@ impl Machine {
     fn revert(&mut self, effect: Effect, failure: Failure) {
         match (effect, failure) {
             (Effect::Birth(token), Failure::Lost) => {
-                self.ledger.edit(token, |entry| entry.stage = Stage::InDoubt);
+                self.ledger.advance(token, Stage::InDoubt);
                 self.attend(token);
             }
             (Effect::Birth(token), _) => drop(self.strike(token)),
             (Effect::Takeover { restored, heir }, _) => {
-                self.ledger.edit(restored, |entry| entry.ceding = false);
+                self.set_origin(restored, Origin::Restored);
                 self.strike(heir);
             }
             (Effect::Death(token), Failure::Refused(_)) => {
                 // The delete failed for all to see, so the program still counts on its node. Whether
                 // that is there, the watch's first read will tell.
-                self.ledger.edit(token, |entry| entry.given_up = false);
-                self.follow(token, None);
+                let Some(entry) = self.ledger.entries.get_mut(&token).filter(|entry| !entry.is_discarded()) else {
+                    return;
+                };
+                entry.intent = Intent::Keep;
+                if entry.role.is_restored() {
+                    self.follow(token, None);
+                }
             }
             _ => {}
         }

@@ -1,56 +1,57 @@
 //! Comparing the server's list of this session's nodes with the ledger.
 //!
-//! That finds the numbers of sequential nodes whose create went unanswered, and it finds strays. A
+//! That finds the numbers of sequential nodes whose create went unanswered, and it finds orphans. A
 //! create that was stuck behind a follower's stalled link can be carried out long after another
 //! server said that it never happened: a hello that waited behind it hands the session back to that
-//! follower. No client can know how long a link may stall, so after such a verdict the census is
+//! follower. No client can know how long a link may stall, so after such a verdict the scan is
 //! repeated for as long as the session lives, at ever longer intervals.
 
-use super::ledger::{Content, Entry, Stage};
-use super::{Machine, Owner, Role, Time};
+use super::entry::{Content, Entry, Intent, Role, Stage};
 use crate::proto::{Names, Path, Reply, Request};
+use crate::session::{Machine, Owner, Time};
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 #[derive(Default)]
-pub(super) struct Census {
+pub(super) struct OrphanScan {
     in_flight: bool,
-    /// When the next is due, and the interval before it. None while no stray can appear.
+    /// When the next is due, and the interval before it. None while no orphan can appear.
     next: Option<(Time, Duration)>,
 }
 
+impl OrphanScan {
+    pub fn due_at(&self) -> Option<Time> {
+        self.next.map(|(at, _)| at)
+    }
+}
+
 impl Machine {
-    pub(super) fn expect_strays(&mut self) {
+    pub(super) fn expect_orphans(&mut self) {
         let interval = self.link.timeout / 6;
-        self.ledger.census.next = Some((self.now + interval, interval));
+        self.ledger.orphan_scan.next = Some((self.now + interval, interval));
     }
 
     /// A late create moves the session, which ends in a reconnect as soon as anything is written.
-    pub(super) fn resume_census(&mut self) {
-        if self.ledger.census.next.is_some() {
-            self.expect_strays();
-            self.take_census();
+    pub(super) fn resume_orphan_scan(&mut self) {
+        if self.ledger.orphan_scan.next.is_some() {
+            self.expect_orphans();
+            self.scan_for_orphans();
         }
     }
 
-    pub(super) fn census_due_at(&self) -> Option<Time> {
-        self.ledger.census.next.filter(|_| self.is_ready() && !self.link.read_only).map(|(at, _)| at)
-    }
-
-    pub(super) fn take_census_if_due(&mut self) {
-        if self.census_due_at().is_some_and(|at| at <= self.now) {
-            let interval = self.ledger.census.next.map_or(Duration::ZERO, |(_, interval)| interval);
-            self.ledger.census.next = Some((self.now + interval, interval.saturating_add(interval / 2)));
-            self.take_census();
+    pub(super) fn scan_for_orphans_if_due(&mut self) {
+        if let Some((_, interval)) = self.ledger.orphan_scan.next.filter(|(at, _)| *at <= self.now) {
+            self.ledger.orphan_scan.next = Some((self.now + interval, interval.saturating_add(interval / 2)));
+            self.scan_for_orphans();
         }
     }
 
-    pub(super) fn take_census(&mut self) {
-        if std::mem::replace(&mut self.ledger.census.in_flight, true) {
+    pub(super) fn scan_for_orphans(&mut self) {
+        if std::mem::replace(&mut self.ledger.orphan_scan.in_flight, true) {
             return;
         }
         self.send_chore(&Request::GetEphemerals { prefix: "/" }, |machine, result| {
-            machine.ledger.census.in_flight = false;
+            machine.ledger.orphan_scan.in_flight = false;
             match result {
                 Ok(Ok(Reply::Names(paths, _))) => machine.reconcile(&paths),
                 Ok(_) => machine.retry_later(),
@@ -64,7 +65,9 @@ impl Machine {
         let mut seekers = Vec::new();
         for (token, entry) in &self.ledger.entries {
             match entry.stage {
-                Stage::InDoubt if entry.lacks_number() => seekers.push((*token, entry.path.clone())),
+                _ if entry.is_in_doubt() && entry.lacks_number() => seekers.push((*token, entry.path.clone())),
+                // It waits for an expired session's node, so one of this session at its path is an orphan.
+                Stage::Lingering => {}
                 _ => drop(unclaimed.remove(&entry.path)),
             }
         }
@@ -82,9 +85,9 @@ impl Machine {
         }
         for path in unclaimed {
             let nobody = Owner::new();
-            let (token, stray) =
+            let (token, orphan) =
                 (nobody.new_token(), Entry::new(&nobody, &path, false, Role::Marker, Content::default()));
-            self.ledger.insert(token, Entry { stage: Stage::InDoubt, discarded: true, ..stray });
+            self.ledger.insert(token, Entry { stage: Stage::InDoubt, intent: Intent::Discard(None), ..orphan });
             self.attend(token);
         }
     }

@@ -1,7 +1,7 @@
 //! The guard of an ephemeral node that a call has made.
 
-use super::{Handle, Machine, Session, Token};
 use crate::proto::Zxid;
+use crate::session::{Handle, Machine, Session, Token};
 
 /// An ephemeral node that is removed when this is dropped. So a call that is abandoned at any
 /// point, even with its create in flight, leaves no node behind.

@@ -1,0 +1,98 @@
+//! Nodes that are gone while their owner may still believe in them.
+
+use super::entry::{Intent, Restoration, Role, Stage};
+use super::lease::Turn;
+use super::orphan_scan::OrphanScan;
+use super::removal::Removal;
+use crate::proto::Path;
+use crate::session::standing::{Ban, Loss};
+use crate::session::{Machine, News, Token};
+use log::warn;
+
+impl Machine {
+    /// The node is gone for good.
+    pub(super) fn lose(&mut self, token: Token, why: &str) {
+        self.report_loss(token, why);
+        self.strike(token);
+        self.announce_to(token.owner);
+    }
+
+    /// The same for one that was on its way back, and may be on the server already.
+    pub(super) fn abandon(&mut self, token: Token, why: &str) {
+        self.report_loss(token, why);
+        self.discard(token);
+    }
+
+    fn report_loss(&mut self, token: Token, why: &str) {
+        let Some(entry) = self.ledger.entries.get(&token).filter(|entry| !entry.is_discarded()) else { return };
+        let (path, mut standing) = (entry.path.clone(), entry.owner.standing());
+        if !entry.role.is_internal() {
+            standing.bans.insert(path.clone(), Ban::Lost);
+        }
+        if !entry.is_kept() || entry.role == Role::Receipt {
+            return;
+        }
+        if entry.role.may_be_lock() {
+            standing.lose(Loss { path: path.clone(), prefix: entry.prefix.clone(), why: why.to_owned() });
+        } else if matches!(entry.lease.turn, Turn::Holding { is_lock: true, .. }) {
+            standing.lost_locks.insert(path.clone());
+        }
+        let is_news = standing.listening || entry.role.may_be_lock();
+        drop(standing);
+        warn!("lost the ephemeral node {path}: {why}");
+        if is_news {
+            self.emit(token.owner.session_token(), News::Lost(path));
+        }
+    }
+
+    /// This session has created a node where the ledger had another, which therefore was gone.
+    pub(super) fn supersede(&mut self, earlier: Token) {
+        let was_deleted = |stage| matches!(stage, Stage::Live { .. } | Stage::ReportedGone { .. });
+        match self.ledger.entries.get(&earlier) {
+            // As when its watch reports the deletion first.
+            Some(entry) if entry.role.is_restored() && was_deleted(entry.stage) => drop(self.strike(earlier)),
+            _ => self.lose(earlier, "it was deleted, and created again by another call"),
+        }
+    }
+
+    /// The program wants the node at `path` deleted, so it must not come back after an expiry.
+    pub fn give_up(&mut self, path: &Path) {
+        let Some((token, entry)) = self.ledger.at(path).filter(|(_, entry)| !entry.is_discarded()) else { return };
+        if entry.is_restoring() {
+            entry.owner.standing().bans.insert(path.clone(), Ban::Lost);
+            return self.discard(token);
+        }
+        self.ledger.edit(token, |entry| entry.intent = Intent::Delete);
+        self.unsubscribe_quietly(token);
+    }
+
+    /// Decides the fate of each node of the session that has just ended.
+    pub(in crate::session) fn expire_nodes(&mut self, why: &str) {
+        (self.ledger.is_stuck, self.ledger.orphan_scan) = (false, OrphanScan::default());
+        for token in self.ledger.tokens() {
+            self.unsubscribe(token);
+            let Some(entry) = self.ledger.entries.get(&token) else { continue };
+            match entry.stage {
+                Stage::Lingering => {}
+                // Its caller has not been told that it exists, and will create it again.
+                Stage::Creating | Stage::InDoubt => drop(self.strike(token)),
+                _ if entry.role.is_restored() && entry.is_kept() => {
+                    self.ledger.advance(token, Stage::Restoring(Restoration::Missing));
+                }
+                _ => {
+                    entry.intent.report(Ok(Removal::Unknown));
+                    self.lose(token, why);
+                }
+            }
+        }
+    }
+
+    /// In a forked child: the nodes are the parent's.
+    pub(in crate::session) fn ban_inherited_nodes(&mut self) {
+        for entry in std::mem::take(&mut self.ledger).entries.into_values() {
+            let ban =
+                if matches!(entry.role, Role::Presence | Role::Member) { Ban::Inherited } else { Ban::InheritedLock };
+            entry.owner.standing().bans.insert(entry.path.clone(), ban);
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! The parents of plain nodes, and how many children each had ever had when our nodes were last known to be there.
+
+use super::entry::Entry;
+use super::ranking::Rank;
+use crate::proto::{Code, Path, Reply, Request, Stat, Zxid};
+use crate::session::{Failure, Machine, OwnerId, Time, Token};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// A parent's count of creates at one moment.
+#[derive(Clone, Copy)]
+pub(super) struct ChildCount {
+    /// Tells the parent from another node of that path.
+    pub birth: (Zxid, i64),
+    /// Rises by two with each child that is created, and does not move when one is deleted. It can wrap.
+    twice_creates: i32,
+    pub children: i32,
+    /// The last create or delete of a child.
+    pub pzxid: Zxid,
+    /// The newest transaction that the server had.
+    pub seen_at: Zxid,
+}
+
+impl ChildCount {
+    pub fn of(stat: &Stat, seen_at: Zxid) -> Self {
+        let twice_creates = stat.cversion.wrapping_add(stat.num_children);
+        Self { birth: (stat.czxid, stat.ctime), twice_creates, children: stat.num_children, pzxid: stat.pzxid, seen_at }
+    }
+
+    /// The same parent when it was made.
+    pub fn at_birth(self) -> Self {
+        Self { twice_creates: 0, children: 0, pzxid: Zxid(0), ..self }
+    }
+
+    /// How many children have been created since `earlier`; none if the count has gone back.
+    pub fn creates_since(self, earlier: Self) -> Option<usize> {
+        usize::try_from(self.twice_creates.wrapping_sub(earlier.twice_creates) / 2).ok()
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Parent {
+    pub nodes: BTreeSet<Token>,
+    /// From a moment since which nobody else is known to have had the path of any of `nodes`.
+    pub count: Option<ChildCount>,
+    /// From the last moment at which all of `nodes` were there. Unlike `count`, a proof does not move it on.
+    pub last_complete: Option<ChildCount>,
+    /// The children that this client has created since then.
+    pub own_children: BTreeSet<(Zxid, Path)>,
+    pub is_seeking_proof: bool,
+    /// What each owner has seen of its nodes' siblings.
+    pub ranks: BTreeMap<OwnerId, Rank>,
+}
+
+impl Parent {
+    pub fn restart_from(&mut self, count: ChildCount) {
+        self.own_children.retain(|(czxid, _)| *czxid > count.pzxid);
+        self.count = Some(count);
+    }
+
+    /// Whether a node that has just come back has had no sibling at any time since before it went.
+    pub fn has_had_one_child(&self, now: ChildCount) -> bool {
+        let children_since = |then: ChildCount| Some(usize::try_from(then.children).ok()? + now.creates_since(then)?);
+        // The node counts twice: as it was, and as it is.
+        now.children == 1 && self.last_complete.and_then(children_since).is_some_and(|count| count <= 2)
+    }
+
+    pub fn has_node_of(&self, owner: OwnerId) -> bool {
+        self.nodes.range(owner.tokens()).next().is_some()
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Parents {
+    by_path: BTreeMap<Path, Parent>,
+    /// When to count again, so that neighbours that came and went long before an expiry do not matter.
+    pub count_at: Option<Time>,
+}
+
+/// A create of the root is refused by the server, like that of any node that is there.
+pub(super) fn parent_of(path: &Path) -> Path {
+    path.parent().unwrap_or_else(Path::root)
+}
+
+impl Parents {
+    pub fn is_empty(&self) -> bool {
+        self.by_path.is_empty()
+    }
+
+    pub fn get(&self, path: &str) -> Option<&Parent> {
+        self.by_path.get(path)
+    }
+
+    pub fn get_mut(&mut self, path: &str) -> Option<&mut Parent> {
+        self.by_path.get_mut(path)
+    }
+
+    pub fn add(&mut self, path: &Path, token: Token) {
+        self.by_path.entry(parent_of(path)).or_default().nodes.insert(token);
+    }
+
+    pub fn remove(&mut self, entry: &Entry, token: Token) {
+        let path = parent_of(&entry.path);
+        let Some(parent) = self.by_path.get_mut(&path) else { return };
+        parent.nodes.remove(&token);
+        if parent.ranks.contains_key(&token.owner) {
+            let stale_ranks = &mut entry.owner.standing().stale_ranks;
+            stale_ranks.remove(&entry.path);
+            if !parent.has_node_of(token.owner) {
+                parent.ranks.remove(&token.owner);
+                stale_ranks.remove(&path);
+            }
+        }
+        if parent.nodes.is_empty() {
+            self.by_path.remove(&path);
+        }
+        self.count_at = self.count_at.filter(|_| !self.by_path.is_empty());
+    }
+
+    /// This client has created the node at `path`.
+    pub fn note_own_child(&mut self, path: &Path, czxid: Zxid) {
+        if let Some(parent) = Path::split(path).and_then(|(parent, _)| self.by_path.get_mut(parent))
+            && parent.count.is_some()
+        {
+            parent.own_children.insert((czxid, path.clone()));
+        }
+    }
+}
+
+impl Machine {
+    /// Reads a parent's count. Sent ahead of a create, it costs no round trip and is there whenever the create's reply is.
+    pub(super) fn count_children(&mut self, path: Path) {
+        self.ledger.parents.count_at.get_or_insert(self.now + self.link.timeout / 3);
+        self.send(&Request::Exists { path: &path.clone(), watch: false }, move |machine, outcome| {
+            // The deletion of a node is reported before the answer to any read that comes after it.
+            if machine.ledger.absent_under(&path).next().is_some() {
+                return;
+            }
+            let Some(parent) = machine.ledger.parents.get_mut(&path) else { return };
+            match outcome {
+                Ok(Reply::Stat(stat)) => {
+                    parent.restart_from(ChildCount::of(&stat, machine.link.last_zxid));
+                    parent.last_complete = parent.count;
+                }
+                Err(Failure::Refused(Code::NONODE | Code::NOAUTH)) => {
+                    (parent.count, parent.own_children) = (None, BTreeSet::new());
+                }
+                _ => {}
+            }
+        });
+    }
+
+    /// The parent of a new node may have been made only after the read ahead of its create.
+    pub(super) fn count_children_if_unknown(&mut self, child: &Path) {
+        if self.ledger.parents.get(&parent_of(child)).is_some_and(|parent| parent.count.is_none()) {
+            self.ledger.parents.count_at = Some(self.now);
+        }
+    }
+
+    pub(super) fn count_all_children(&mut self) {
+        self.ledger.parents.count_at = None;
+        let paths: Vec<_> = self.ledger.parents.by_path.keys().cloned().collect();
+        paths.into_iter().for_each(|path| self.count_children(path));
+    }
+}
