@@ -41,6 +41,7 @@ impl DoubleBarrier {
             handle.tidy(WITHDRAWAL_LIMIT).await;
             return result.map(|_| false);
         };
+        handle.session.lock().mark_admitted(node.token());
         *self.round.lock() = Some(Round { handle: handle.clone(), node: node.keep(), ready });
         Ok(true)
     }

@@ -123,6 +123,7 @@ impl Election {
         if !matches!(self.queue.await_turn(handle, &mut place, &endless, None).await?, Turn::Come) {
             return Ok(());
         }
+        handle.session.lock().mark_admitted(place.token());
         self.holdings.add(&self.queue.parent, &handle.session, place.token());
         self.candidacy.lock().term = Some(place.czxid);
         let lead = |machine: &mut Machine| {
