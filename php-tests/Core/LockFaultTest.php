@@ -59,7 +59,8 @@ final class LockFaultTest extends TestCase
         $this->eventually(static fn () => $proxy->requests(Opcode::MULTI) >= 3, 'three renewals');
 
         $this->eventually($lock->isHeld(...), 'the lock to be held after its first lease');
-        self::assertSame([Opcode::MULTI], array_keys(array_diff_key($proxy->requestsByOpcode(), [Opcode::PING => 0])));
+        $others = array_diff_key($proxy->requestsByOpcode(), [Opcode::PING => 0, Opcode::MULTI => 0]);
+        self::assertLessThanOrEqual(1, array_sum($others), 'the read that watches its node');
     }
 
     public function testLockIsInDoubtWhileDisconnectedAndHeldAgainAfterwards(): void

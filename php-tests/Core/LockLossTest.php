@@ -6,10 +6,12 @@ namespace ZkRs\Tests\Core;
 
 use ArrayObject;
 use WeakReference;
+use ZkRs\Tests\Harness\Opcode;
 use ZkRs\Tests\Harness\TestCase;
 use ZooKeeper\Lock;
+use ZookeeperLockLostException;
 
-/** How a holder tells a doubt from a loss, and hears of the loss. */
+/** How a holder tells a doubt from a loss and hears of the loss, and what run() makes of each. */
 final class LockLossTest extends TestCase
 {
     public function testLockThatIsNotAcquiredIsNeitherHeldNorLost(): void
@@ -89,6 +91,120 @@ final class LockLossTest extends TestCase
         $this->eventuallySame(['lost'], $heard->getArrayCopy(...));
     }
 
+    public function testDeletionShowsLongBeforeTheLeaseIsRenewed(): void
+    {
+        $zk = $this->connect(timeoutMs: 60_000);
+        $lock = new Lock($zk, $this->root);
+        $heard = new ArrayObject();
+        $lock->onLost(static fn () => $heard->append('lost'));
+        $lock->acquire();
+
+        $this->deleteHolder();
+
+        $this->eventuallySame(['lost'], $heard->getArrayCopy(...), 10.0);
+        self::assertSame([false, true, false], [$lock->isHeld(), $lock->isLost(), $lock->awaitHeld()]);
+    }
+
+    public function testShortRunWhoseNodeWasDeletedThrowsAndCallsOnLost(): void
+    {
+        $zk = $this->connect(timeoutMs: 60_000);
+        $lock = new Lock($zk, $this->root);
+        $heard = new ArrayObject();
+        $lock->onLost(static fn () => $heard->append('lost'));
+
+        $error = self::thrown(ZookeeperLockLostException::class, fn () => $lock->run($this->deleteHolder(...)));
+
+        self::assertSame($this->root, $error->getPath());
+        $this->eventuallySame(['lost'], $heard->getArrayCopy(...));
+        self::assertTrue($zk->set($this->root, 'the loss is settled'));
+    }
+
+    public function testRunReturnsThoughTheServerWasDownWhenTheWorkEnded(): void
+    {
+        $server = $this->useOwnServer();
+        $job = $this->php(<<<'PHP'
+            $zk = new ZooKeeper($host, null, 30_000, ['connect_timeout' => 30_000]);
+            say((new ZooKeeper\Lock($zk, $root))->run(function (ZooKeeper\Lock $lock) {
+                say('working');
+                while ($lock->isHeld()) usleep(1000);
+                say('in doubt');
+                return 'done';
+            }));
+            hear();
+            PHP);
+        self::assertSame('working', $job->receive());
+
+        $server->stop();
+        self::assertSame('in doubt', $job->receive());
+        $server->start();
+
+        self::assertSame('done', $job->receive());
+        self::assertSame([], $this->ephemerals());
+    }
+
+    public function testRunReturnsIfItsReleaseFindsTheNodeThoughTheLeaseHadRunOut(): void
+    {
+        $proxy = $this->proxy();
+        $lock = new Lock($this->connect($proxy->address, timeoutMs: 9000), $this->root);
+
+        $result = $lock->run(static function () use ($proxy): string {
+            // Longer than a lease, and shorter than the session.
+            $proxy->refuse();
+            usleep(6_100_000);
+            $proxy->heal();
+            return 'done';
+        });
+
+        self::assertSame(['done', []], [$result, $this->rootChildren()]);
+    }
+
+    /**
+     * @testWith [false]
+     *           [true]
+     */
+    public function testRunWhoseReleaseIsNotAnsweredReturnsWithinTheLease(bool $staysDown): void
+    {
+        $proxy = $this->proxy();
+        $lock = new Lock($this->connect($proxy->address, null, 30_000, ['connect_timeout' => 500]), $this->root);
+
+        $result = $lock->run(static function () use ($proxy, $staysDown): string {
+            $staysDown ? $proxy->refuse() : $proxy->dropReply([Opcode::DELETE, Opcode::MULTI]);
+            return 'done';
+        });
+
+        self::assertSame('done', $result);
+        $proxy->heal();
+        $this->eventuallySame([], $this->rootChildren(...));
+    }
+
+    public function testRunWhoseReleaseIsNotAnsweredThrowsPastTheLease(): void
+    {
+        $proxy = $this->proxy();
+        $lock = new Lock($this->connect($proxy->address, null, 3000, ['connect_timeout' => 200]), $this->root);
+
+        self::thrown(ZookeeperLockLostException::class, static fn () => $lock->run(static function () use ($proxy) {
+            $proxy->refuse();
+            usleep(2_100_000);
+        }));
+    }
+
+    public function testInnerRunGoesByTheLease(): void
+    {
+        $proxy = $this->proxy();
+        $lock = new Lock($this->connect($proxy->address, timeoutMs: 30_000), $this->root);
+        $lock->acquire();
+
+        $result = $lock->run(function () use ($lock, $proxy): string {
+            $proxy->refuse();
+            $this->eventually(static fn () => !$lock->isHeld(), 'the doubt');
+            return 'done';
+        });
+
+        self::assertSame('done', $result);
+        $proxy->heal();
+        self::assertTrue($lock->awaitHeld(10.0));
+    }
+
     public function testCallbackGoesWithItsReleasedLock(): void
     {
         $lock = new Lock($this->connect(), $this->root);
@@ -100,5 +216,10 @@ final class LockLossTest extends TestCase
         gc_collect_cycles();
 
         self::assertNull($weak->get());
+    }
+
+    private function deleteHolder(): void
+    {
+        $this->observer->delete("$this->root/{$this->rootChildren()[0]}");
     }
 }

@@ -7,6 +7,7 @@ namespace ZkRs\Tests\Recipes;
 use RuntimeException;
 use ZkRs\Tests\Harness\Opcode;
 use ZooKeeper;
+use ZookeeperAuthenticationException;
 
 /** What holds for every recipe that keeps a node on the server: whose it is, and when it goes. */
 final class HoldingTest extends RecipeTestCase
@@ -103,6 +104,28 @@ final class HoldingTest extends RecipeTestCase
             $refusal = self::thrown(RuntimeException::class, fn () => $this->observer->get($guarded));
             self::assertSame(ZooKeeper::NOAUTH, $refusal->getCode());
         }
+    }
+
+    /** @dataProvider recipesAndLocks */
+    public function testRefusedRemovalThrowsAndTheNodeGoesLater(string $take, string $letGo, string $name): void
+    {
+        $holder = $this->participant($take);
+        $parent = dirname($this->assertOneNode($name));
+        $acl = [['perms' => ZooKeeper::PERM_ALL & ~ZooKeeper::PERM_DELETE, 'scheme' => 'world', 'id' => 'anyone']];
+        $this->connect()->setAcl($parent, -1, $acl);
+
+        self::assertSame(ZookeeperAuthenticationException::class, $holder->begin($letGo)->thrown());
+
+        $this->awaitEphemerals(0);
+    }
+
+    public static function recipesAndLocks(): array
+    {
+        $take = '($recipe = new ZooKeeper\Lock($zk, $path))->acquire()';
+        return self::recipes() + [
+            'lock' => [$take, '$recipe->release()', '-lock-'],
+            'run()' => [$take, '$recipe->run(fn () => $recipe->release())', '-lock-'],
+        ];
     }
 
     public function testEveryNodeGoesAtTheEndOfAnFpmRequestAndTheSessionStays(): void

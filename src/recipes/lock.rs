@@ -6,7 +6,7 @@ use super::lock_queue::{self, LockQueue, Want};
 use super::semaphore::Semaphore;
 use super::{Holdings, WITHDRAWAL_LIMIT};
 use crate::proto::{Code, Error, Path, Result, Situation, Zxid};
-use crate::session::{Committed, Handle, Machine, Manner, News, Step, Token, Wait};
+use crate::session::{Committed, Handle, Machine, Manner, News, Removal, Step, Token, Wait};
 use parking_lot::Mutex;
 use std::sync::Arc;
 
@@ -21,6 +21,17 @@ pub enum LockKind {
     Write,
     /// So many.
     Semaphore(usize),
+}
+
+/// Whether a lock was held up to the moment of its release.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    /// The release found the node. Where that cannot be learnt, the lease covered the moment.
+    Held,
+    /// Nothing shows that it was.
+    Unproven,
+    /// The node had gone.
+    Lost,
 }
 
 enum Way {
@@ -119,15 +130,32 @@ impl Lock {
 
     /// Leaves the lock once; after the last time, removes its node. Harmless when not held or lost.
     pub async fn release(&self) -> Result<()> {
+        self.release_with_verdict().await.1
+    }
+
+    /// The same, and says whether the lock was held up to now, even if the release fails.
+    pub async fn release_with_verdict(&self) -> (Verdict, Result<()>) {
+        let is_covered = |hold: &Hold| hold.handle.session.lock().lease_covers(hold.node);
+        let by_lease =
+            if self.hold.lock().as_ref().is_some_and(is_covered) { Verdict::Held } else { Verdict::Unproven };
         let last = self.hold.lock().take_if(|hold| {
             hold.depth -= 1;
             // Once it is lost, one release is enough to start afresh.
             hold.depth == 0 || hold.is_lost()
         });
-        let Some(hold) = last else { return Ok(()) };
-        hold.listeners.iter().for_each(|listener| hold.handle.session.cancel(*listener));
-        hold.handle.owner.acknowledge_loss(&hold.path);
-        hold.handle.remove(hold.node).await.map(drop)
+        let Some(Hold { handle, node, path, mut listeners, .. }) = last else { return (by_lease, Ok(())) };
+        listeners.retain(|listener| handle.session.is_running(*listener));
+        listeners.iter().for_each(|listener| handle.session.cancel(*listener));
+        handle.owner.acknowledge_loss(&path);
+        match handle.remove(node).await {
+            Ok(Removal::Deleted) => (Verdict::Held, Ok(())),
+            Ok(Removal::WasGone) => {
+                listeners.iter().for_each(|listener| handle.session.lock().emit(*listener, News::LockLost));
+                (Verdict::Lost, Ok(()))
+            }
+            Ok(Removal::Unknown) => (by_lease, Ok(())),
+            Err(error) => (by_lease, Err(error)),
+        }
     }
 
     /// Whether it is certain that nobody else can have the lock now.

@@ -30,7 +30,7 @@ pub use double_barrier::DoubleBarrier;
 pub use election::Election;
 pub use group::Group;
 pub use holdings::Holdings;
-pub use lock::{Lock, LockKind};
+pub use lock::{Lock, LockKind, Verdict};
 pub use mirror::set_cache_limit;
 pub use names::default_holder;
 pub use queue::{Claim, Queue};

@@ -19,7 +19,7 @@ final class Election
     {
     }
 
-    /** Steps down and withdraws. */
+    /** Steps down and withdraws. Throws if the server refuses, or none can be reached; the node goes later. */
     public function leave(): void
     {
     }

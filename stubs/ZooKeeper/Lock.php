@@ -84,7 +84,7 @@ class Lock
      * @param callable(Lock): T $fn
      * @return T
      * @throws \ZookeeperLockTimeoutException
-     * @throws \ZookeeperLockLostException Unless the lock was still held when the function returned.
+     * @throws \ZookeeperLockLostException Unless the release found the node or, with no answer, the lease held.
      */
     public function run(callable $fn, ?float $timeout = null): mixed
     {

@@ -7,8 +7,8 @@ use crate::client::{block_on, with_sessions};
 use crate::php::convert::{self, binaries, timeout};
 use crate::php::engine::{Abort, Call, Callable, Class, ClassId, Instance, Native, Owned, PhpResult, Zval, method};
 use crate::php::zookeeper::Transaction;
-use crate::proto::{Code, Error, Path, Situation};
-use crate::recipes::{Holdings, Lock, LockKind};
+use crate::proto::{Code, Error, Path, Situation, tolerate};
+use crate::recipes::{Holdings, Lock, LockKind, Verdict};
 use crate::session::Handle;
 use once_cell::unsync::OnceCell;
 use std::cell::RefCell;
@@ -108,17 +108,20 @@ fn on_lost(call: &Call) -> PhpResult<()> {
     Ok(())
 }
 
-/// Leaves the lock once, and gives whether it was held up to now.
-fn leave(this: &Bound<Contenders>, holder: &Rc<Contender>) -> PhpResult<bool> {
-    let held = with_sessions(|| holder.lock.is_held());
-    let was_lost = holder.lock.is_lost();
-    let result = block_on(holder.lock.release());
+fn leave(this: &Bound<Contenders>, holder: &Rc<Contender>) -> (Verdict, Result<(), Error>) {
+    let (verdict, result) = block_on(holder.lock.release_with_verdict());
     this.zk.update_pin();
     if !holder.lock.is_acquired() {
         holder.has_finished.set(this.recipe.tried().is_some_and(|own| Rc::ptr_eq(&own, holder)));
-        holder.listeners.take().into_iter().filter(|_| !was_lost).for_each(|token| this.zk.forget_callback(token));
+        // After a loss, each callback goes when it has been called.
+        let unneeded = holder.listeners.take().into_iter().filter(|_| verdict != Verdict::Lost);
+        unneeded.for_each(|token| this.zk.forget_callback(token));
     }
-    Ok(result.map(|()| held)?)
+    (verdict, result)
+}
+
+fn release(call: &Call) -> PhpResult<()> {
+    Ok(visible(call)?.map_or(Ok(()), |(this, holder)| leave(&this, &holder).1)?)
 }
 
 /// `$this`, and the holder that the running flow sees.
@@ -152,11 +155,16 @@ fn run(call: &Call) -> PhpResult<Owned> {
     }
     // The work may have closed the client, or forked.
     let own = This::existing(call)?.and_then(|now| now.recipe.tried().map(|own| (now, own)));
-    let held = own.as_ref().is_some_and(|(_, own)| with_sessions(|| own.lock.is_held()));
-    let _ = own.map(|(now, own)| leave(&now, &own));
+    let own = own.filter(|(_, own)| own.lock.is_acquired());
+    let (verdict, released) = own.map_or((Verdict::Unproven, Ok(())), |(now, own)| leave(&now, &own));
     let value = result?;
-    let cause = "it was not held any more when the work ended, so another process may have had it meanwhile";
-    if held { Ok(value) } else { Err(this.recipe.blank.lost(&this.handle, cause).into()) }
+    if verdict != Verdict::Held {
+        let cause = "it was not held any more when the work ended, so another process may have had it meanwhile";
+        return Err(this.recipe.blank.lost(&this.handle, cause).into());
+    }
+    // If the server cannot be told now, it is told after the outage, and the work's outcome matters more.
+    tolerate(released, &[Code::CONNECTIONLOSS])?;
+    Ok(value)
 }
 
 /// The read lock and the write lock.
@@ -194,7 +202,7 @@ pub fn register() {
             let timeout = convert::duration(call.float(0)?.or(Some(0.0)))?;
             Ok(attempt(call, &This::bind(call)?, timeout)? == Attempt::Acquired)
         }),
-        method!("release(): void", |call| visible(call)?.map_or(Ok(()), |(this, it)| leave(&this, &it).map(drop))),
+        method!("release(): void", release),
         method!("isHeld(): bool", |call| holder_is(call, Lock::is_held)),
         method!("isLost(): bool", |call| holder_is(call, Lock::is_lost)),
         method!("awaitHeld(?float $timeout = null): bool", await_held),
