@@ -117,7 +117,10 @@ impl SessionStore {
         let handle = self.handle.with_terms(Terms { lasting: lock_path.clone(), ..Terms::clone(&self.handle.terms) });
         let lock = Lock::new(lock_path, LockKind::Exclusive, default_holder(), holdings);
         if !lock.acquire(&handle, wait).await? {
-            let cause = "another request has held this PHP session for all of that time";
+            let cause = match wait.was_unanswered() {
+                true => "no server answered in time",
+                false => "another request has held this PHP session for all of that time",
+            };
             return Err(Error::new(Code::OPERATIONTIMEOUT).because(cause).during(Situation::LockTimeout));
         }
         self.lock = Some(lock);
