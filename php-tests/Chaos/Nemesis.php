@@ -6,7 +6,6 @@ namespace ZkRs\Tests\Chaos;
 
 use Closure;
 use Generator;
-use ZkRs\Tests\Chaos\HandWritten\Kind;
 use ZkRs\Tests\Harness\Ensemble;
 use ZkRs\Tests\Harness\Opcode;
 use ZkRs\Tests\Harness\Process;
@@ -70,8 +69,7 @@ final class Nemesis
     private function expiry(int $round): array
     {
         $sites = $round % 2 === 0 ? [Fleet::SITES[intdiv($round, 2) % count(Fleet::SITES)]] : Fleet::SITES;
-        $at = static fn (string $site) => array_map(static fn (Kind $kind) => "$kind->value@$site", Kind::cases());
-        $victims = array_merge(...array_map($at, $sites));
+        $victims = array_values(preg_grep('/@(' . implode('|', $sites) . ')$/', $this->fleet->names()));
         $name = count($sites) === 1 ? "expire a site's holders" : 'expire every session';
         return [$name, self::lasting(fn () => $this->order($victims, 'refuse')), $victims, self::EXPIRING];
     }
