@@ -222,7 +222,7 @@ final class ExpiredObjectTest extends ExpiryTestCase
     {
         $queue = fn () => $this->zk->create("$this->root/n-", '', null, self::QUEUED);
         $queue();
-        $this->zk->exists($this->root, static function () use ($queue): void {
+        $this->zk->exists("$this->root-absent", static function () use ($queue): void {
             self::refused($queue);
             $queue();
         });

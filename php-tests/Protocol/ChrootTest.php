@@ -150,8 +150,11 @@ final class ChrootTest extends TestCase
 
         $this->log->awaitEvent(ZooKeeper::EPHEMERAL_RESTORED_EVENT, '/back');
         $this->log->awaitEvent(ZooKeeper::EPHEMERAL_LOST_EVENT, $place);
-        $watcher->awaitEvent(ZooKeeper::CHANGED_EVENT, '/');
         self::assertSame(['back'], $this->observer->getChildren($this->top));
+        $error = self::thrown(\ZookeeperSessionException::class, fn () => $this->zk->get('/'));
+        self::assertSame($place, $error->getPath());
+        $this->zk->create('/place-', '', null, ZooKeeper::EPHEMERAL | ZooKeeper::SEQUENCE);
+        $watcher->awaitEvent(ZooKeeper::CHANGED_EVENT, '/');
     }
 
     public function testLostSequentialCreateAtTheTopIsFoundAgain(): void

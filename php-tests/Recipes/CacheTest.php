@@ -157,6 +157,29 @@ final class CacheTest extends RecipeTestCase
         }
     }
 
+    public function testWriteOnAnotherSessionShowsThoughItWasSlowToArrive(): void
+    {
+        [$reading, $writing] = [$this->proxy(), $this->proxy()];
+        $child = $this->php(<<<'PHP'
+            $cache = new ZooKeeper\Cache(new ZooKeeper($reading), $root);
+            $writer = new ZooKeeper($writing);
+            say([$writer->get($root), $cache->get($root)]);
+            say(hear());
+            $writer->set($root, 'new');
+            say($cache->get($root));
+            PHP, ['reading' => $reading->address, 'writing' => $writing->address]);
+        $child->receive();
+        $writing->blackHole();
+        $child->ask(true);
+        // Whatever the cache's session sends along with the write is answered long before that arrives.
+        array_map($this->observer->sync(...), range(1, 200));
+
+        $reading->delay(0.2);
+        $writing->heal();
+
+        self::assertSame('new', $child->receive());
+    }
+
     public function testTreeLoadsInBatchesThoughAReplyIsLost(): void
     {
         $this->plantMany(2000, 10);

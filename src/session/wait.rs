@@ -141,8 +141,8 @@ impl Handle {
             if !(machine.has_reached(deadline) && wait.is_stalled(machine)) {
                 return None;
             }
-            // A wrong address must not look like a lock that is taken.
-            if has_never_connected(machine) {
+            // An outage or a wrong address must not look like a lock that is taken.
+            if !machine.is_linked() && !wait.has_parked.load(Relaxed) {
                 return Some(Err(machine.outage_error()));
             }
             wait.unanswered.store(!wait.has_parked.load(Relaxed), Relaxed);
