@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use zk_rs::proto::{EventType, Path, Reply, Result, Stat, WatchKind};
 use zk_rs::recipes::Watch;
-use zk_rs::session::{Event, Lookup, News, State, Subscription, Token};
+use zk_rs::session::{Event, Lookup, News, Subscription, Token};
 
 #[derive(Clone, Copy, Debug)]
 enum Way {
@@ -35,10 +35,6 @@ struct Watcher<'a> {
     known: BTreeMap<(Path, WatchKind), Version>,
     /// What it has yet to read.
     stale: Vec<(Path, WatchKind)>,
-    just_read: Vec<(Path, WatchKind)>,
-    /// For a subtree: reads that an outage held up. They overtake the watch's catch-up, so if another
-    /// outage cuts that short, they have seen a state that the watch never will.
-    ahead_of_watch: Option<Vec<(Path, WatchKind)>>,
 }
 
 pub async fn watch(object: Rc<Object>) {
@@ -46,9 +42,8 @@ pub async fn watch(object: Rc<Object>) {
     loop {
         object.start_afresh();
         let (token, since) = (object.handle.owner.new_token(), stage.ensemble.borrow().common_history());
-        let (recipe, heard, known, stale, just_read, ahead_of_watch) = Default::default();
-        let mut watcher =
-            Watcher { object: &object, token, recipe, since, heard, known, stale, just_read, ahead_of_watch };
+        let (recipe, heard, known, stale) = Default::default();
+        let mut watcher = Watcher { object: &object, token, recipe, since, heard, known, stale };
         match watcher.start().await {
             Ok(true) if watcher.follow().await => return watcher.check(),
             Ok(true) => watcher.cancel(),
@@ -77,7 +72,6 @@ impl Watcher<'_> {
         }
         let start = Watch::start(&object.handle, self.token, &path, matches!(way, Subtree));
         self.recipe = Some(object.call("watch", start).await?);
-        self.ahead_of_watch = matches!(way, Subtree).then(Vec::new);
         self.stale = match way {
             Subtree => {
                 let below = PATHS.into_iter().filter(|other| path.contains(other));
@@ -116,13 +110,7 @@ impl Watcher<'_> {
 
     fn take_events(&mut self) {
         let object = self.object;
-        let just_read = std::mem::take(&mut self.just_read);
         for Event { token, news } in object.inbox.take() {
-            match (&news, &mut self.ahead_of_watch) {
-                (News::State(State::Connected), Some(ahead)) => *ahead = [&just_read[..], &self.stale].concat(),
-                (News::State(_), Some(ahead)) => self.stale.append(ahead),
-                _ => {}
-            }
             let (News::Node(event, path), true) = (news, token == self.token) else { continue };
             let ensemble = object.stage.ensemble.borrow();
             let causes = ensemble.changes_since(self.since).filter(|change| match event {
@@ -149,9 +137,8 @@ impl Watcher<'_> {
         self.stale.dedup();
         let paths: Vec<_> = self.stale.iter().map(|(path, _)| path.clone()).collect();
         let Ok(stats) = self.object.call("stat_many", self.object.handle.stat_many(&paths)).await else { return };
-        self.just_read = std::mem::take(&mut self.stale);
-        for ((path, kind), stat) in self.just_read.iter().zip(stats) {
-            self.known.insert((path.clone(), *kind), version(*kind, stat));
+        for ((path, kind), stat) in self.stale.drain(..).zip(stats) {
+            self.known.insert((path, kind), version(kind, stat));
         }
     }
 
