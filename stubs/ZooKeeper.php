@@ -399,7 +399,7 @@ class ZooKeeper
     }
 
     /**
-     * True unless the servers refuse the credentials. An expiry is always recovered from.
+     * False while the servers refuse the credentials, or the object is expired for a node that it has lost.
      *
      * @return bool
      */

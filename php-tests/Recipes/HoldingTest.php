@@ -119,6 +119,25 @@ final class HoldingTest extends RecipeTestCase
         $this->awaitEphemerals(0);
     }
 
+    public function testNodeThatCloseCannotDeleteGoesOnceThatHarmsNoOtherHolder(): void
+    {
+        [$zk, $other] = array_map(fn () => $this->connect(options: ['persistent' => 1]), [1, 2]);
+        (new ZooKeeper\Lock($zk, "$this->root/stuck"))->acquire();
+        ($lock = new ZooKeeper\Lock($other, "$this->root/held"))->acquire();
+        $other->create("$this->root/presence", '', null, ZooKeeper::PRESENCE);
+        $acl = [['perms' => ZooKeeper::PERM_ALL & ~ZooKeeper::PERM_DELETE, 'scheme' => 'world', 'id' => 'anyone']];
+        $zk->setAcl("$this->root/stuck", -1, $acl);
+
+        $zk->close();
+        $other->sync($this->root);
+        self::assertTrue($lock->isHeld());
+        self::assertCount(3, $this->ephemerals());
+
+        $lock->release();
+        $this->eventuallySame(["$this->root/presence"], $this->ephemerals(...));
+        self::assertTrue($other->set($this->root, 'goes on'));
+    }
+
     public static function recipesAndLocks(): array
     {
         $take = '($recipe = new ZooKeeper\Lock($zk, $path))->acquire()';

@@ -6,7 +6,7 @@ declare(strict_types=1);
 
 namespace ZooKeeper;
 
-/** A list of who is alive. Members come back by themselves after an expiry. */
+/** A list of who is alive. Members come back by themselves after an expiry, or when somebody deletes them. */
 final class Group
 {
     /** Members are the children of the path. */
