@@ -148,6 +148,17 @@ final class ExpiredObjectTest extends ExpiryTestCase
         $this->assertCannotChangeTheNode();
     }
 
+    public function testConnectedObjectFindsItsLostPathEmpty(): void
+    {
+        $this->createNode();
+        $this->recoverAfter(fn () => $this->comesAndGoes($this->node));
+
+        $this->zk->connect($this->link->address);
+
+        self::thrown(\ZookeeperNoNodeException::class, fn () => $this->zk->delete($this->node));
+        self::assertSame($this->node, $this->createNode());
+    }
+
     public function testCodeThatHasNotBeenToldCannotGoOn(): void
     {
         $this->zk->create("$this->root/a-", '', null, self::QUEUED);
@@ -270,6 +281,91 @@ final class ExpiredObjectTest extends ExpiryTestCase
         self::refused(fn () => $this->zk->delete($kept));
 
         $this->eventuallySame(false, fn () => $this->observer->exists($kept));
+    }
+
+    public function testFormerHoldersDeleteDoesNotHideTheNextHoldersLoss(): void
+    {
+        $former = new Fiber(function (): void {
+            $this->createNode();
+            Fiber::suspend();
+            self::refused(fn () => $this->zk->delete($this->node));
+        });
+        $former->start();
+        $this->recoverAfter(fn () => $this->comesAndGoes($this->node));
+        self::refused($this->write(...));
+        $this->createNode();
+        $former->resume();
+
+        $this->recoverAfter($this->rivalTakesTheNode(...));
+
+        self::refused($this->write(...));
+    }
+
+    public function testObjectThatStaysExpiredDoesNotKeepItsOtherLocks(): void
+    {
+        $this->zk->close();
+        $this->zk = $this->connect($this->link->address, $this->session, 2000);
+        $this->createNode();
+        $this->zk->create("$this->root/n-", '', null, self::QUEUED);
+
+        $this->expireWhile();
+
+        $this->session->awaitEvent(ZooKeeper::EPHEMERAL_LOST_EVENT, $this->node);
+        self::assertSame([$this->node], $this->session->paths(ZooKeeper::EPHEMERAL_RESTORED_EVENT));
+        $this->eventuallySame([], $this->rootChildren(...));
+    }
+
+    /**
+     * @testWith [false]
+     *           [true]
+     */
+    public function testPlaceInAQueueOutlastsALongOutageIfTheServerKeepsTheSession(bool $wipes): void
+    {
+        $this->useOwnServer();
+        $zk = $this->connect(watcher: $log = new EventLog(), timeoutMs: 900);
+        $place = $zk->create("$this->root/n-", '', null, self::QUEUED);
+        $witness = $this->connect(watcher: $given = new EventLog(), timeoutMs: 1200);
+        $witness->getSessionId();
+
+        $this->server->stop();
+        $given->awaitState(ZooKeeper::EXPIRED_SESSION_STATE);
+        $wipes ? $this->server->wipe() : $this->server->start();
+
+        if ($wipes) {
+            $log->awaitEvent(ZooKeeper::EPHEMERAL_LOST_EVENT, $place);
+        } else {
+            self::assertNotFalse($zk->exists($place));
+        }
+        self::assertSame($wipes, in_array(ZooKeeper::EXPIRED_SESSION_STATE, $log->states(), true));
+    }
+
+    public function testInnerReleaseDoesNotHideALossFromTheOuterSection(): void
+    {
+        $lock = new ZooKeeper\Lock($this->zk, "$this->root/lock");
+        $lock->acquire();
+        $lock->acquire();
+        $this->recoverAfter();
+
+        $lock->release();
+
+        self::assertTrue($lock->isLost());
+        self::refused($this->write(...));
+        $lock->release();
+        self::assertTrue($this->write());
+    }
+
+    public function testRunThatLosesItsLockAndTakesItAgainStillThrows(): void
+    {
+        $work = function (ZooKeeper\Lock $lock): void {
+            $this->recoverAfter();
+            $lock->release();
+            $lock->acquire();
+        };
+        $lock = new ZooKeeper\Lock($this->zk, "$this->root/lock");
+
+        self::thrown(\ZookeeperLockLostException::class, static fn () => $lock->run($work));
+
+        self::assertSame([], $this->ephemerals());
     }
 
     public function testLossOnTheSessionForEarlierCredentialsExpiresTheObjectToo(): void

@@ -247,6 +247,36 @@ final class ProofTest extends ExpiryTestCase
         self::assertSame($this->node, $this->createNode(), 'the id has shown it');
     }
 
+    public function testHolderThatHasGoneOnWithItsWorkCedesItsNodeToNobody(): void
+    {
+        $this->createNode();
+        $this->recoverAfter();
+        $this->write();
+        self::thrown(ZookeeperNodeExistsException::class, $this->createNode(...));
+    }
+
+    public function testLeaderWhoseHeartbeatFailsOnTheNewNodeCanLeadAgain(): void
+    {
+        $this->zk->close();
+        $this->zk = $this->sharing();
+        $this->createNode();
+        $this->zk->set($this->node, 'ours', 0);
+        $this->recoverAfter();
+
+        self::thrown(\ZookeeperBadVersionException::class, fn () => $this->zk->set($this->node, 'ours', 1));
+
+        self::assertSame($this->node, $this->createNode());
+    }
+
+    public function testEachNewParentIsReadAFewTimesHoweverManyThereAre(): void
+    {
+        foreach (range(1, 200) as $n) {
+            $transaction = $this->zk->transaction()->create("$this->root/$n", '');
+            $transaction->create("$this->root/$n/node", '', flags: ZooKeeper::EPHEMERAL)->commit();
+        }
+        self::assertLessThan(2000, $this->link->requests(Opcode::EXISTS));
+    }
+
     public function testSessionCallbackTakesTheNodeOverWithNewData(): void
     {
         $this->createNode();

@@ -5,6 +5,7 @@ declare(strict_types=1);
 namespace ZkRs\Tests\Expiry;
 
 use Closure;
+use Fiber;
 use ZkRs\Tests\Harness\Observer;
 use ZooKeeper;
 
@@ -93,6 +94,51 @@ final class RankingTest extends ExpiryTestCase
         $this->recoverAfter();
 
         self::refused($this->write(...));
+    }
+
+    public function testAnotherFibersLookDoesNotSpeakForTheHolder(): void
+    {
+        $this->createNode();
+        $this->zk->getChildren($this->root);
+        $this->recoverAfter($this->siblingComes(...));
+
+        (new Fiber(fn () => $this->zk->getChildren($this->root)))->start();
+
+        self::refused($this->write(...));
+    }
+
+    public function testLookThatCountedIsEnoughWhateverItShowsNow(): void
+    {
+        $this->createNode();
+        foreach ([$this->root, "$this->root/state"] as $path) {
+            $this->zk->exists($path);
+            $this->recoverAfter(fn () => $this->observer->create($path === $this->root ? $this->sibling : $path));
+            self::refused($this->write(...));
+
+            $this->zk->exists($path);
+
+            self::assertTrue($this->write());
+        }
+    }
+
+    public function testHoldersReadOfItsDataIsNoLookAtItsRival(): void
+    {
+        $this->observer->create("$this->root/balance");
+        $this->createNode();
+        $this->zk->exists($this->sibling);
+        $this->recoverAfter($this->siblingComes(...));
+
+        $this->zk->get("$this->root/balance");
+
+        self::refused($this->write(...));
+    }
+
+    public function testSettingThatWasMissingAndThatTheProgramMadeRanksNobody(): void
+    {
+        $this->createNode();
+        $this->zk->exists("$this->root/state") || $this->zk->create("$this->root/state", '');
+        $this->recoverAfter($this->siblingComes(...));
+        self::assertTrue($this->write());
     }
 
     public function testMemberThatWatchesItsPeersNoticesNothing(): void

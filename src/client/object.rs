@@ -76,7 +76,7 @@ impl Client {
 
     /// The program is deleting `path`, so a node of that path on an earlier session must not come back.
     pub fn give_up_elsewhere(&self, path: &Path) {
-        self.earlier.iter().for_each(|handle| handle.session.lock().give_up(path));
+        self.earlier.iter().for_each(|handle| handle.session.lock().give_up(handle.owner.id(), path));
     }
 
     /// Ends a watch on the earlier sessions.

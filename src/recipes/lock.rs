@@ -98,7 +98,7 @@ impl Lock {
         if let Some(hold) = self.hold.lock().as_mut() {
             if !hold.handle.session.lock().has_lease(hold.node) {
                 return Err(
-                    self.lost(handle, "it is not held any more, so it cannot be entered again; release() it first")
+                    self.lost(handle, "it is not held any more, so it cannot be entered again; release() it first, once for each acquire()")
                 );
             }
             hold.depth += 1;
@@ -140,8 +140,7 @@ impl Lock {
             if self.hold.lock().as_ref().is_some_and(is_covered) { Verdict::Held } else { Verdict::Unproven };
         let last = self.hold.lock().take_if(|hold| {
             hold.depth -= 1;
-            // Once it is lost, one release is enough to start afresh.
-            hold.depth == 0 || hold.is_lost()
+            hold.depth == 0
         });
         let Some(Hold { handle, node, path, mut listeners, .. }) = last else { return (by_lease, Ok(())) };
         listeners.retain(|listener| handle.session.is_running(*listener));

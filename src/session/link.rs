@@ -34,6 +34,8 @@ pub(super) struct Link {
     /// As granted; until then, as asked for.
     pub timeout: Duration,
     pub last_zxid: Zxid,
+    /// No server has been heard for so long that the servers may have been wiped, and would refuse `last_zxid`.
+    is_overdue: bool,
     pub last_heard: Time,
     pub last_sent: Time,
     pub server: String,
@@ -58,6 +60,7 @@ impl Link {
             password: Secret::default(),
             timeout,
             last_zxid: Zxid(0),
+            is_overdue: false,
             last_heard: now,
             last_sent: now,
             server: String::new(),
@@ -83,6 +86,7 @@ impl Link {
         self.password = Secret::default();
         // A wiped ensemble would never catch up with the old number.
         self.last_zxid = Zxid(0);
+        self.is_overdue = false;
         self.epoch += 1;
     }
 }
@@ -157,7 +161,8 @@ impl Machine {
         let resume = !self.link.is_local && self.link.session != SessionId(0);
         let mut bytes = BytesMut::new();
         Hello {
-            last_zxid: if resume { self.link.last_zxid } else { Zxid(0) },
+            // The sync with which recovery begins makes up for a server that is behind.
+            last_zxid: if resume && !self.link.is_overdue { self.link.last_zxid } else { Zxid(0) },
             timeout: self.settings.timeout,
             session: if resume { self.link.session } else { SessionId(0) },
             password: if resume { &self.link.password.0 } else { &[0; 16] },
@@ -200,6 +205,7 @@ impl Machine {
         (link.session, link.password, link.timeout) = (welcome.session, welcome.password, timeout);
         (link.server, link.read_only) = (server.to_owned(), welcome.read_only);
         (link.last_heard, link.last_sent) = (self.now, self.now);
+        link.is_overdue = false;
         link.connections += 1;
         link.phase = Phase::Authenticating;
         self.leases.note_handshake(began);
@@ -321,7 +327,7 @@ impl Machine {
     }
 
     fn expire_at(&self) -> Option<Time> {
-        let exposed = self.link.phase == Phase::Down && self.link.session != SessionId(0);
+        let exposed = self.link.phase == Phase::Down && self.link.session != SessionId(0) && !self.link.is_overdue;
         exposed.then(|| self.link.last_heard + self.link.timeout * 4 / 3)
     }
 
@@ -333,7 +339,13 @@ impl Machine {
         if self.give_up_at().is_some_and(|at| at <= self.now) {
             self.disconnect(&format!("no answer for {:.1?}", self.now - self.link.last_heard));
         }
-        if self.expire_at().is_some_and(|at| at <= self.now) {
+        if self.expire_at().is_none_or(|at| at > self.now) {
+            return;
+        }
+        // A read-only server resumes no session that has had nodes.
+        if self.is_worth_resuming() && !self.settings.read_only {
+            self.link.is_overdue = true;
+        } else {
             self.expire(&format!("no server was heard for {:.1?}", self.now - self.link.last_heard));
         }
     }

@@ -67,7 +67,7 @@ impl Machine {
         for owner in
             self.members.values().filter(|member| member.current).map(|member| member.owner.clone()).collect::<Vec<_>>()
         {
-            owner.standing().note_expiry();
+            owner.standing().forget_expiry();
             self.report_state(&owner, State::Expired);
         }
     }

@@ -84,7 +84,7 @@ impl Owner {
     pub fn expired_since(&self) -> Option<u64> {
         match self.standing().condition {
             Condition::Open => None,
-            Condition::Expired(since) => Some(since),
+            Condition::Expired(since, _) => Some(since),
             Condition::Replaced => Some(0),
         }
     }
@@ -109,8 +109,8 @@ impl Owner {
         HAS_HEARD_OF_EXPIRY.load(Relaxed)
     }
 
-    /// The program has asked for the session's id, from which it can tell that there was an expiry.
-    pub fn note_id_shown(&self) {
+    /// The program has been shown what tells of an expiry: the session's id, or that its node is a new one.
+    pub fn note_sign_of_expiry(&self) {
         let awareness = &mut self.standing().awareness;
         if *awareness == Awareness::Unaware {
             *awareness = Awareness::Aware;

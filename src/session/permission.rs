@@ -43,7 +43,7 @@ impl Handle {
             };
             match (&step.change, ban) {
                 (Change::Create { .. }, _) => {}
-                (Change::Check { .. }, None | Some(Ban::Lost | Ban::Inherited)) => continue,
+                (Change::Check { .. }, None | Some(Ban::Lost | Ban::LostEarlier | Ban::Inherited)) => continue,
                 (_, Some(ban)) => return Err(self.banned(&step.path, ban)),
                 _ if machine.is_displaced_by_rival(&step.path) => {
                     let cause = "another session has this path; the node comes back when the path is free";
@@ -83,12 +83,13 @@ impl Handle {
         let Change::Create { mode, role, .. } = step.change else { return false };
         let is_former_owner = |call: &super::program::Call| match call.caller {
             Caller::SessionCallback { .. } => true,
-            _ => has_same_data && call.after_get.as_ref() != Some(&step.path),
+            _ => {
+                has_same_data
+                    && call.after_get.as_ref() != Some(&step.path)
+                    && self.owner.standing().awareness != Awareness::Unaware
+            }
         };
-        !mode.is_sequential()
-            && !role.is_internal()
-            && self.owner.standing().awareness != Awareness::Unaware
-            && self.call.as_ref().is_some_and(is_former_owner)
+        !mode.is_sequential() && !role.is_internal() && self.call.as_ref().is_some_and(is_former_owner)
     }
 
     /// The server has answered `steps`, or refused the one step.
@@ -128,7 +129,7 @@ impl Handle {
 
     pub(super) fn banned(&self, path: &str, ban: Ban) -> Error {
         self.error(Code::SESSIONEXPIRED, path).because(match ban {
-            Ban::Lost => {
+            Ban::Lost | Ban::LostEarlier => {
                 "this object lost that node, and the one there now may be another process's, so nothing was sent; \
                  to change the path again, create an ephemeral node there"
             }

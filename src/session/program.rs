@@ -2,8 +2,9 @@
 //! them, so they are refused after a loss, and what they show it is taken note of.
 
 use super::ephemerals::Sight;
-use super::{Caller, Handle, Machine, Subscription};
-use crate::proto::{Names, Node, Path, Result, Stat};
+use super::standing::Ban;
+use super::{Caller, Change, Handle, Machine, Manner, Step, Subscription, Written};
+use crate::proto::{Code, Names, Node, Path, Result, Stat};
 use std::ops::Deref;
 
 /// Who makes a call, and what came before it.
@@ -66,21 +67,46 @@ impl Program {
         other.when_ready(settled).await
     }
 
+    /// Makes `read`. If the fate of a node came into question meanwhile, its answer may show that node
+    /// missing just before it is back, so it is made again.
+    async fn settled<T>(&self, path: &str, read: impl AsyncFn() -> Result<T>) -> Result<T> {
+        loop {
+            self.before_reading(path).await?;
+            let answer = read().await?;
+            let machine = self.session.lock();
+            if machine.ledger.unsettled_for_reading(self.owner.id(), path).is_none() || machine.is_read_only() {
+                return Ok(answer);
+            }
+        }
+    }
+
+    /// Makes one change.
+    pub async fn change(&self, step: Step<'_>) -> Result<Written> {
+        // An object that has been connected anew may clear away what it takes for its old node.
+        let was_lost = self.owner.standing().bans.get(&step.path) == Some(&Ban::LostEarlier);
+        if was_lost
+            && !matches!(step.change, Change::Create { .. })
+            && self.handle.exists(&step.path, None).await?.is_none()
+        {
+            return Err(self.error(Code::NONODE, &step.path));
+        }
+        self.handle.write(step, Manner::Once).await
+    }
+
     fn saw(&self, path: &str, sight: Sight) {
         self.session.lock().note_sight(&self.owner, self.caller, path, sight);
     }
 
     /// A node's stat.
     pub async fn exists(&self, path: &Path, subscription: Option<Subscription>) -> Result<Option<Stat>> {
-        self.before_reading(path).await?;
-        self.handle.exists(path, subscription).await.inspect(|stat| self.saw(path, Sight::Stat(*stat)))
+        let read = async || self.handle.exists(path, subscription.clone()).await;
+        self.settled(path, read).await.inspect(|stat| self.saw(path, Sight::Stat(*stat)))
     }
 
     /// A node's data and stat. `shows_stat` says whether the program gets the stat too.
     pub async fn get(&self, path: &Path, subscription: Option<Subscription>, shows_stat: bool) -> Result<Option<Node>> {
         self.owner.standing().replace_last_get(self.caller, Some(path.clone()));
-        self.before_reading(path).await?;
-        let node = self.handle.get(path, subscription).await?;
+        let node = self.settled(path, async || self.handle.get(path, subscription.clone()).await).await?;
         let stat = node.as_ref().map(|node| node.stat);
         self.saw(path, if shows_stat { Sight::Stat(stat) } else { Sight::Data(stat) });
         Ok(node)
@@ -88,14 +114,15 @@ impl Program {
 
     /// The names of a node's children.
     pub async fn children(&self, path: &Path, subscription: Option<Subscription>) -> Result<Option<Names>> {
-        self.before_reading(path).await?;
-        self.handle.children(path, subscription).await.inspect(|_| self.saw(path, Sight::Children))
+        let read = async || self.handle.children(path, subscription.clone()).await;
+        self.settled(path, read).await.inspect(|_| self.saw(path, Sight::Children))
     }
 
     /// How many nodes are below `path`.
     pub async fn count_descendants(&self, path: &Path) -> Result<i32> {
-        self.before_reading(path).await?;
-        self.handle.count_descendants(path).await.inspect(|_| self.saw(path, Sight::Children))
+        self.settled(path, async || self.handle.count_descendants(path).await)
+            .await
+            .inspect(|_| self.saw(path, Sight::Children))
     }
 
     /// The data of many nodes; `None` for each that is not there.

@@ -3,8 +3,8 @@
 //! With PECL's extension an expired client is dead, which is what makes a hand-written lock safe.
 //! Here an object that has lost a node is expired in the same way, until code that knows so goes on.
 
-use super::State;
 use super::ephemerals::{ByAge, Rank};
+use super::{State, Time};
 use crate::proto::Path;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -50,6 +50,8 @@ pub(super) struct Loss {
 pub(super) enum Ban {
     /// The node there was its own, and may be somebody else's now.
     Lost,
+    /// The same, but the object has been connected anew since.
+    LostEarlier,
     /// The node there is the parent process's.
     Inherited,
     /// The same, and its data would pass for proof of holding a lock.
@@ -61,8 +63,8 @@ pub(super) enum Ban {
 pub(super) enum Condition {
     #[default]
     Open,
-    /// Since the loss with this number.
-    Expired(u64),
+    /// Since the loss with this number, at this time.
+    Expired(u64, Time),
     /// The program has made another object in its place.
     Replaced,
 }
@@ -76,15 +78,6 @@ pub(super) enum Awareness {
     Heard(u64),
     /// It goes on using the object.
     Aware,
-}
-
-/// Why an owner's place among the siblings of its node is in doubt.
-#[derive(Clone, Copy, Debug)]
-pub(super) enum StaleRank {
-    /// It has not looked at them since the node came back.
-    Unseen(Rank),
-    /// Only a callback has, and the other code has yet to be told.
-    Untold,
 }
 
 /// Why a call on nodes is not made.
@@ -114,7 +107,9 @@ pub(super) struct Standing {
     /// The nodes of recipes' locks that were lost and not released. While there is one, it cannot write.
     pub lost_locks: BTreeSet<Path>,
     /// By the path that it must look at again: a parent, or its own node. While there is one, it cannot write.
-    pub stale_ranks: BTreeMap<Path, StaleRank>,
+    pub stale_ranks: BTreeMap<Path, Rank>,
+    /// The callers whose next write throws, since only other code has looked at that path again.
+    unranked: BTreeMap<Caller, Path>,
     pub bans: BTreeMap<Path, Ban>,
     /// The path of the last call if that was a `get`: in callbacks, and in other code.
     last_get: [Option<Path>; 2],
@@ -131,13 +126,14 @@ impl Standing {
             && self.condition == Condition::Open
             && self.lost_locks.is_empty()
             && self.stale_ranks.is_empty()
+            && self.unranked.is_empty()
             && self.bans.is_empty()
     }
 
-    pub fn lose(&mut self, loss: Loss) {
+    pub fn lose(&mut self, loss: Loss, now: Time) {
         self.loss_count += 1;
         if self.condition == Condition::Open {
-            self.condition = Condition::Expired(self.loss_count);
+            self.condition = Condition::Expired(self.loss_count, now);
         }
         self.last_loss = Some(loss.clone());
         self.losses.insert(loss.path.clone(), loss);
@@ -147,7 +143,7 @@ impl Standing {
     pub fn expiry(&self) -> Option<Refusal> {
         match self.condition {
             Condition::Open => None,
-            Condition::Expired(_) => self.losses.values().next().cloned().map(Refusal::Expired),
+            Condition::Expired(..) => self.losses.values().next().cloned().map(Refusal::Expired),
             Condition::Replaced => Some(Refusal::Replaced),
         }
     }
@@ -161,8 +157,8 @@ impl Standing {
         match self.condition {
             Condition::Open if is_told || caller.is_callback() => None,
             Condition::Open => self.last_loss.clone().map(Refusal::Untold),
-            Condition::Expired(_) if creates && (is_told || is_being_told) => None,
-            Condition::Expired(_) | Condition::Replaced => self.expiry(),
+            Condition::Expired(..) if creates && (is_told || is_being_told) => None,
+            Condition::Expired(..) | Condition::Replaced => self.expiry(),
         }
     }
 
@@ -194,7 +190,7 @@ impl Standing {
                 None => has_new_node |= succeeded,
             }
         }
-        if matches!(self.condition, Condition::Expired(_)) && (has_new_node || self.losses.is_empty()) {
+        if matches!(self.condition, Condition::Expired(..)) && (has_new_node || self.losses.is_empty()) {
             self.go_on(caller, matches!(caller, Caller::SessionCallback { .. }));
         }
     }
@@ -204,6 +200,8 @@ impl Standing {
         self.losses.clear();
         self.lost_locks.clear();
         self.stale_ranks.clear();
+        self.unranked.clear();
+        self.bans.values_mut().filter(|ban| **ban == Ban::Lost).for_each(|ban| *ban = Ban::LostEarlier);
         (self.awareness, self.opened, self.last_use) = (Awareness::Unaware, serial, serial);
         self.go_on(caller, caller.is_callback());
     }
@@ -218,8 +216,9 @@ impl Standing {
         }
     }
 
-    /// The session has expired. One that has not been used since the last time may still be replaced.
-    pub fn note_expiry(&mut self) {
+    /// What it knows of an expiry counts no more: there has been another, or it has gone on with its work.
+    /// One that has not been used since it heard may still be replaced.
+    pub fn forget_expiry(&mut self) {
         if self.awareness == Awareness::Aware {
             self.awareness = Awareness::Unaware;
         }
@@ -235,6 +234,7 @@ impl Standing {
     /// A fiber has ended.
     pub fn forget(&mut self, caller: Caller) {
         self.told.remove(&caller);
+        self.unranked.remove(&caller);
     }
 
     /// Begins a call, and gives the path of the caller's previous one if that was a `get`.
@@ -242,29 +242,24 @@ impl Standing {
         std::mem::replace(&mut self.last_get[usize::from(caller.is_callback())], path)
     }
 
-    pub fn doubt_rank(&mut self, parent: Path, rank: Rank) {
-        self.stale_ranks.insert(parent, StaleRank::Unseen(rank));
-    }
-
-    pub fn look_again(&mut self, caller: Caller, parent: &str, seen: Rank) {
-        let Some(stale) = self.stale_ranks.get_mut(parent) else { return };
-        match *stale {
-            StaleRank::Unseen(rank) if rank.by_listing && !seen.by_listing => {}
-            StaleRank::Unseen(Rank { by_age: ByAge::Others, .. }) | StaleRank::Untold if caller.is_callback() => {
-                *stale = StaleRank::Untold;
-            }
-            _ => drop(self.stale_ranks.remove(parent)),
+    pub fn look_again(&mut self, caller: Caller, path: &str, by_listing: bool) {
+        if self.unranked.get(&caller).is_some_and(|unseen| **unseen == *path) {
+            self.unranked.remove(&caller);
+        }
+        let is_enough = |rank: &Rank| by_listing || !rank.by_listing;
+        if !self.stale_ranks.get(path).is_some_and(is_enough) {
+            return;
+        }
+        let Some((path, rank)) = self.stale_ranks.remove_entry(path) else { return };
+        // A callback that keeps a list of members current does so for the whole program.
+        if !caller.is_callback() || rank.by_age == ByAge::Others {
+            let others = self.told.keys().filter(|other| **other != caller && !other.is_callback());
+            self.unranked.extend(others.map(|other| (*other, path.clone())));
         }
     }
 
     /// A path that `caller` must look at before it writes. Recipes have no caller.
     pub fn stale_rank(&mut self, caller: Option<Caller>) -> Option<Path> {
-        let is_callback = caller.is_some_and(Caller::is_callback);
-        let bars = |(_, stale): &(&Path, &StaleRank)| !is_callback || matches!(stale, StaleRank::Unseen(_));
-        let (parent, stale) = self.stale_ranks.iter().find(bars).map(|(parent, stale)| (parent.clone(), *stale))?;
-        if matches!(stale, StaleRank::Untold) {
-            self.stale_ranks.remove(&parent);
-        }
-        Some(parent)
+        self.stale_ranks.keys().next().cloned().or_else(|| self.unranked.remove(&caller?))
     }
 }

@@ -93,27 +93,35 @@ impl Handle {
         let machine = &mut *self.session.lock();
         machine.note_written(steps.iter().map(|step| &step.path));
         match result {
-            Ok(_) => self.note_creates(machine, steps, true),
-            Err(StepError { step: Some(index), .. }) => {
-                self.note_creates(machine, steps.get(*index..=*index).unwrap_or_default(), false);
-            }
-            Err(StepError { error, .. }) if matches!(error.code, Code::CONNECTIONLOSS | Code::SESSIONEXPIRED) => {
-                for step in steps.iter().filter(|step| matches!(step.change, Change::Delete { .. })) {
-                    self.note_failed_delete(machine, &step.path);
+            Ok(_) => {
+                self.note_creates(machine, steps, true);
+                // Code that goes on with its work has no node to create again.
+                let is_work = |step: &Step| matches!(step.change, Change::Set { .. } | Change::Delete { .. });
+                if self.call.is_some() && steps.iter().any(is_work) {
+                    self.owner.standing().forget_expiry();
                 }
             }
-            Err(_) => {}
+            Err(StepError { step: Some(index), error }) => {
+                let refused = steps.get(*index..=*index).unwrap_or_default();
+                self.note_creates(machine, refused, false);
+                if error.code == Code::BADVERSION {
+                    refused.iter().for_each(|step| machine.note_new_node_shown(&self.owner, &step.path));
+                }
+            }
+            Err(StepError { error, .. }) => {
+                for step in steps.iter().filter(|step| matches!(step.change, Change::Delete { .. })) {
+                    self.note_failed_delete(machine, &step.path, error.code);
+                }
+            }
         }
     }
 
-    /// The node must not come back. A program that was told of an expiry even takes it for gone.
-    fn note_failed_delete(&self, machine: &mut Machine, path: &Path) {
-        if self.owner.standing().bans.contains_key(path) {
-            return;
-        }
+    /// The node must not come back. A program that is told that its object is expired even takes it for gone.
+    fn note_failed_delete(&self, machine: &mut Machine, path: &Path, code: Code) {
         match machine.node_of(self.owner.id(), path) {
-            Some(own) if self.owner.expired_since().is_some() => machine.discard(own),
-            _ => machine.give_up(path),
+            Some(own) if code == Code::SESSIONEXPIRED && self.owner.expired_since().is_some() => machine.discard(own),
+            Some(_) if code == Code::CONNECTIONLOSS => machine.give_up(self.owner.id(), path),
+            _ => {}
         }
     }
 

@@ -148,6 +148,7 @@ fn await_held(call: &Call) -> PhpResult<bool> {
 fn run(call: &Call) -> PhpResult<Owned> {
     let (work, timeout, this) = (call.callable(0)?, timeout(call, 1)?, This::bind(call)?);
     acquire(call, &this, timeout)?;
+    let began = this.recipe.tried().and_then(|own| own.lock.czxid());
     let result = work.call(&[&call.this::<This>()?]);
     // After a fatal error, the end of the request releases it.
     if matches!(result, Err(Abort::Bailout)) {
@@ -156,9 +157,11 @@ fn run(call: &Call) -> PhpResult<Owned> {
     // The work may have closed the client, or forked.
     let own = This::existing(call)?.and_then(|now| now.recipe.tried().map(|own| (now, own)));
     let own = own.filter(|(_, own)| own.lock.is_acquired());
+    // It may also have released the lock, and acquired it again.
+    let is_same_hold = own.as_ref().is_some_and(|(_, own)| own.lock.czxid() == began);
     let (verdict, released) = own.map_or((Verdict::Unproven, Ok(())), |(now, own)| leave(&now, &own));
     let value = result?;
-    if verdict != Verdict::Held {
+    if verdict != Verdict::Held || !is_same_hold {
         let cause = "it was not held any more when the work ended, so another process may have had it meanwhile";
         return Err(this.recipe.blank.lost(&this.handle, cause).into());
     }

@@ -72,7 +72,7 @@ fn inspect<T>(call: &Call, look: impl FnOnce(&Machine) -> T) -> PhpResult<T> {
 }
 
 pub fn get_client_id(call: &Call) -> PhpResult<Zval> {
-    call.this::<ZooKeeper>()?.owner.note_id_shown();
+    call.this::<ZooKeeper>()?.owner.note_sign_of_expiry();
     let (session, password) = inspect(call, |machine| (machine.identity().0, machine.identity().1.clone()))?;
     protect(|| list([&session.0 as &dyn ToPhp, &Binary(&password.0)].into_iter()))
 }
@@ -96,7 +96,7 @@ pub fn is_connected(call: &Call) -> PhpResult<bool> {
 pub fn get_session_id(call: &Call) -> PhpResult<i64> {
     let handle = call.this::<ZooKeeper>()?.handle()?;
     let session = client::block_on(handle.connected())?;
-    handle.owner.note_id_shown();
+    handle.owner.note_sign_of_expiry();
     Ok(session.0)
 }
 

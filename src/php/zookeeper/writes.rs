@@ -61,7 +61,7 @@ pub fn begin_write(zk: &Instance<ZooKeeper>, steps: &[Step]) -> PhpResult<Progra
 
 fn write(zk: &Instance<ZooKeeper>, step: Step) -> PhpResult<(Program, Written)> {
     let handle = begin_write(zk, std::slice::from_ref(&step))?;
-    let written = block_on(handle.write(step, Manner::Once))?;
+    let written = block_on(handle.change(step))?;
     Ok((handle, written))
 }
 
@@ -95,7 +95,7 @@ pub fn set_acl(call: &Call) -> PhpResult<bool> {
     let (_, version, acl) = (call.string(0)?, convert::version(call, 1)?, call.array(2)?);
     let (handle, path) = target(call, false)?;
     let acl = acl_for(acl, &handle, &path)?;
-    block_on(handle.write(Step { path, change: Change::SetAcl { acl, version } }, Manner::Once))?;
+    block_on(handle.change(Step { path, change: Change::SetAcl { acl, version } }))?;
     Ok(true)
 }
 

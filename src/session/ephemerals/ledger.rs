@@ -4,7 +4,7 @@ use super::entry::{Entry, Restoration, Role, Stage};
 use super::orphan_scan::OrphanScan;
 use super::parents::Parents;
 use crate::proto::Path;
-use crate::session::{Machine, OwnerId, Token};
+use crate::session::{Machine, OwnerId, Time, Token};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Closing a session is one transaction that lists all its ephemeral paths, and a transaction of
@@ -21,6 +21,8 @@ pub(in crate::session) struct Ledger {
     pub(super) weight: usize,
     pub(super) parents: Parents,
     pub(super) orphan_scan: OrphanScan,
+    /// When an owner will have been expired for a session timeout.
+    pub(super) lapse_at: Option<Time>,
     /// Requests on their way that recovery waits for.
     pub chores_in_flight: usize,
     /// The server would not let a discarded node be deleted, so only the session's end removes it.

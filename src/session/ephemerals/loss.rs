@@ -5,8 +5,8 @@ use super::lease::Turn;
 use super::orphan_scan::OrphanScan;
 use super::removal::Removal;
 use crate::proto::Path;
-use crate::session::standing::{Ban, Loss};
-use crate::session::{Machine, News, Token};
+use crate::session::standing::{Ban, Condition, Loss};
+use crate::session::{Machine, News, OwnerId, Time, Token};
 use log::warn;
 
 impl Machine {
@@ -17,7 +17,7 @@ impl Machine {
         self.announce_to(token.owner);
     }
 
-    /// The same for one that was on its way back, and may be on the server already.
+    /// The same for one that may be on the server.
     pub(super) fn abandon(&mut self, token: Token, why: &str) {
         self.report_loss(token, why);
         self.discard(token);
@@ -33,7 +33,8 @@ impl Machine {
             return;
         }
         if entry.role.may_be_lock() {
-            standing.lose(Loss { path: path.clone(), prefix: entry.prefix.clone(), why: why.to_owned() });
+            standing.lose(Loss { path: path.clone(), prefix: entry.prefix.clone(), why: why.to_owned() }, self.now);
+            self.ledger.lapse_at.get_or_insert(self.now + self.link.timeout);
         } else if matches!(entry.lease.turn, Turn::Holding { is_lock: true, .. }) {
             standing.lost_locks.insert(path.clone());
         }
@@ -43,6 +44,33 @@ impl Machine {
         if is_news {
             self.emit(token.owner.session_token(), News::Lost(path));
         }
+    }
+
+    /// A program takes the nodes of an expired object for gone. So those that came back go too, unless
+    /// the object goes on within a session timeout.
+    pub(super) fn lapse_nodes_of_expired_owners(&mut self) {
+        if self.ledger.lapse_at.take_if(|at| *at <= self.now).is_none() {
+            return;
+        }
+        for token in self.ledger.tokens() {
+            let entry =
+                self.ledger.entries.get(&token).filter(|entry| entry.role.may_be_lock() && !entry.is_discarded());
+            let Some(Condition::Expired(_, since)) = entry.map(|entry| entry.owner.standing().condition) else {
+                continue;
+            };
+            match since + self.link.timeout {
+                due if due <= self.now => self.abandon(token, "its object has been expired for a session timeout"),
+                due => self.ledger.lapse_at = Time::earliest([self.ledger.lapse_at, Some(due)]),
+            }
+        }
+    }
+
+    /// Whether the server's word on an expiry is worth waiting for, however long no server is heard. It may
+    /// still have the session, and with it a program's place in a queue, which no other session can have back.
+    /// But a recipe's holder must be told in time that it holds no more.
+    pub(in crate::session) fn is_worth_resuming(&self) -> bool {
+        let entries = || self.ledger.entries.values().filter(|entry| entry.is_kept());
+        entries().any(|entry| entry.role == Role::Claim) && entries().all(|entry| entry.lease.turn == Turn::Waiting)
     }
 
     /// This session has created a node where the ledger had another, which therefore was gone.
@@ -55,9 +83,10 @@ impl Machine {
         }
     }
 
-    /// The program wants the node at `path` deleted, so it must not come back after an expiry.
-    pub fn give_up(&mut self, path: &Path) {
-        let Some((token, entry)) = self.ledger.at(path).filter(|(_, entry)| !entry.is_discarded()) else { return };
+    /// The program wants the node of `owner` at `path` deleted, so it must not come back after an expiry.
+    pub fn give_up(&mut self, owner: OwnerId, path: &Path) {
+        let Some(token) = self.node_of(owner, path) else { return };
+        let entry = &self.ledger.entries[&token];
         if entry.is_restoring() {
             entry.owner.standing().bans.insert(path.clone(), Ban::Lost);
             return self.discard(token);

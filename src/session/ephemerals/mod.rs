@@ -36,7 +36,8 @@ impl Machine {
 
     pub(super) fn ephemerals_due_at(&self) -> Option<Time> {
         let can_send = self.is_ready() && !self.link.read_only;
-        let own = Time::earliest([self.ledger.orphan_scan.due_at(), self.ledger.parents.count_at]);
+        let own =
+            Time::earliest([self.ledger.orphan_scan.due_at(), self.ledger.parents.count_at, self.ledger.lapse_at]);
         Time::earliest([self.leases.due_at(), own.filter(|_| can_send)])
     }
 
@@ -49,6 +50,7 @@ impl Machine {
             if self.ledger.parents.count_at.is_some_and(|at| at <= self.now) {
                 self.count_all_children();
             }
+            self.lapse_nodes_of_expired_owners();
             self.shed_stuck_nodes();
         }
     }

@@ -1,7 +1,7 @@
 //! The parents of plain nodes, and how many children each had ever had when our nodes were last known to be there.
 
 use super::entry::Entry;
-use super::ranking::Rank;
+use super::ranking::Looks;
 use crate::proto::{Code, Path, Reply, Request, Stat, Zxid};
 use crate::session::{Failure, Machine, OwnerId, Time, Token};
 use std::collections::{BTreeMap, BTreeSet};
@@ -47,8 +47,10 @@ pub(super) struct Parent {
     /// The children that this client has created since then.
     pub own_children: BTreeSet<(Zxid, Path)>,
     pub is_seeking_proof: bool,
+    /// The count was not there at a create, and has been asked for again.
+    was_recounted: bool,
     /// What each owner has seen of its nodes' siblings.
-    pub ranks: BTreeMap<OwnerId, Rank>,
+    pub looks: BTreeMap<OwnerId, Looks>,
 }
 
 impl Parent {
@@ -102,11 +104,11 @@ impl Parents {
         let path = parent_of(&entry.path);
         let Some(parent) = self.by_path.get_mut(&path) else { return };
         parent.nodes.remove(&token);
-        if parent.ranks.contains_key(&token.owner) {
+        if parent.looks.contains_key(&token.owner) {
             let stale_ranks = &mut entry.owner.standing().stale_ranks;
             stale_ranks.remove(&entry.path);
             if !parent.has_node_of(token.owner) {
-                parent.ranks.remove(&token.owner);
+                parent.looks.remove(&token.owner);
                 stale_ranks.remove(&path);
             }
         }
@@ -114,6 +116,15 @@ impl Parents {
             self.by_path.remove(&path);
         }
         self.count_at = self.count_at.filter(|_| !self.by_path.is_empty());
+    }
+
+    /// This client has created a node at `path` that is not ephemeral.
+    pub fn note_lasting_child(&mut self, path: &Path) {
+        if let Some(parent) = Path::split(path).and_then(|(parent, _)| self.by_path.get_mut(parent)) {
+            for looks in parent.looks.values_mut() {
+                looks.rule_out(path);
+            }
+        }
     }
 
     /// This client has created the node at `path`.
@@ -151,8 +162,10 @@ impl Machine {
 
     /// The parent of a new node may have been made only after the read ahead of its create.
     pub(super) fn count_children_if_unknown(&mut self, child: &Path) {
-        if self.ledger.parents.get(&parent_of(child)).is_some_and(|parent| parent.count.is_none()) {
-            self.ledger.parents.count_at = Some(self.now);
+        let path = parent_of(child);
+        let parent = self.ledger.parents.get_mut(&path).filter(|parent| parent.count.is_none());
+        if parent.is_some_and(|parent| !std::mem::replace(&mut parent.was_recounted, true)) {
+            self.count_children(path);
         }
     }
 

@@ -18,6 +18,8 @@ enum Effect {
     Data(Token, Option<Vec<u8>>),
     Acl(Token, Vec<Acl>),
     Death(Token),
+    /// The delete of another owner's node, which that one knows nothing of.
+    ForeignDeath(Token),
 }
 
 /// Something for those steps that have it, by their index. Most have nothing, and a transaction can be long.
@@ -115,12 +117,13 @@ impl Machine {
                 Effect::Data(token, data.as_deref().map(<[u8]>::to_vec))
             }
             (Change::SetAcl { acl, .. }, _, Some((token, _))) => Effect::Acl(token, acl.to_vec()),
-            // A member comes back when anybody but its owner deletes it.
-            (Change::Delete { .. }, _, Some((token, entry)))
-                if entry.role != Role::Member || token.owner == handle.owner.id() =>
-            {
-                self.give_up(&step.path);
+            (Change::Delete { .. }, _, Some((token, _))) if token.owner == handle.owner.id() => {
+                self.give_up(token.owner, &step.path);
                 Effect::Death(token)
+            }
+            // Any other has a watch, which tells of this delete as of anybody's.
+            (Change::Delete { .. }, _, Some((token, entry))) if !entry.role.is_restored() => {
+                Effect::ForeignDeath(token)
             }
             _ => return None,
         })
@@ -165,6 +168,9 @@ impl Machine {
             if let Reply::Created(path, stat) = reply.of_step(index) {
                 let czxid = self.czxid_of(*stat);
                 self.ledger.parents.note_own_child(path, czxid);
+                if stat.is_some_and(|stat| !stat.is_ephemeral()) {
+                    self.ledger.parents.note_lasting_child(path);
+                }
             }
         }
     }
@@ -178,7 +184,12 @@ impl Machine {
             (Effect::Takeover { restored, heir }, _) => self.hand_over(restored, heir, reply),
             (Effect::Data(token, data), _) => self.ledger.edit(token, |entry| entry.content.data = data),
             (Effect::Acl(token, acl), _) => self.ledger.edit(token, |entry| entry.content.acl = acl),
-            (Effect::Death(token) | Effect::Birth(token), _) => drop(self.strike(token)),
+            (Effect::ForeignDeath(token), _)
+                if self.ledger.entries.get(&token).is_some_and(|it| it.role == Role::Place) =>
+            {
+                self.lose(token, "it was deleted");
+            }
+            (Effect::Death(token) | Effect::ForeignDeath(token) | Effect::Birth(token), _) => drop(self.strike(token)),
         }
     }
 

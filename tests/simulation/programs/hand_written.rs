@@ -9,7 +9,7 @@ use crate::object::Object;
 use crate::trace::{NEVER, note};
 use std::rc::Rc;
 use zk_rs::proto::{Code, OPEN_ACL, Path, Result, Zxid};
-use zk_rs::session::{Caller, Handle, Manner, News, Owner, Program, Role, State, Step, Subscription};
+use zk_rs::session::{Caller, Handle, News, Owner, Program, Role, State, Step, Subscription};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Style {
@@ -158,7 +158,7 @@ impl Contender<'_> {
 
     async fn write(&self, name: &'static str, step: Step<'_>) -> Result<Path> {
         let call = self.call_on(&step.path);
-        let written = self.object.call(name, call.write(step, Manner::Once)).await?;
+        let written = self.object.call(name, call.change(step)).await?;
         written.node.map(|node| node.keep());
         Ok(written.path)
     }
