@@ -14,6 +14,30 @@ use ZooKeeper;
 /** Which watches end when a program that was written for one-shot watches sets another. */
 final class RegisteringAgainTest extends TestCase
 {
+    /**
+     * @testWith [["first", "second"]]
+     *           [["second", "first"]]
+     */
+    public function testCallbackThatSetsTwoWatchesOnItsPathGetsBoth(array $names): void
+    {
+        $zk = $this->connect();
+        $logs = ['first' => new EventLog(), 'second' => new EventLog()];
+        $subscribe = function (string $name) use (&$subscribe, $zk, $logs, $names): void {
+            $zk->get($this->root, static function (...$event) use ($subscribe, $name, $logs, $names): void {
+                array_map($subscribe, $name === 'first' ? $names : [$name]);
+                $logs[$name](...$event);
+            });
+        };
+        $subscribe('first');
+
+        for ($change = 1; $change <= 5; $change++) {
+            $this->observer->set($this->root, "change $change");
+            EventLog::settle($zk, $this->observer, $this->root);
+        }
+
+        self::assertSame([5, 4], [count($logs['first']->events), count($logs['second']->events)]);
+    }
+
     /** @dataProvider helpers */
     public function testHelperThatWaitsForOneChangeLeavesNoCallbacksBehind(Closure $watch): void
     {

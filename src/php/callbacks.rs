@@ -52,6 +52,11 @@ impl Callbacks {
         self.entries(subject).map(|(token, callback)| (token, &callback.callable))
     }
 
+    /// Whether `token` watches `subject`, and has been called since it was last set.
+    pub fn has_fired(&self, subject: &Subject, token: Token) -> bool {
+        self.entries(subject).any(|(other, callback)| other == token && callback.has_fired)
+    }
+
     /// The watches that have fired, and differ from `later` only in state that nothing else can reach.
     pub fn superseded_by(&self, subject: &Subject, later: &Callable) -> Vec<Token> {
         let mut candidates = (self.entries(subject))

@@ -19,10 +19,14 @@ pub fn watching<T>(
 ) -> PhpResult<T> {
     let Some(callback) = callback else { return Ok(block_on(read(None))?) };
     let subject = (path.clone(), kind);
-    let replaced = zk.replaced_watch(&subject, &callback);
+    let (same, running) = zk.replaced_watches(&subject, &callback);
+    let replaced = same.or(running);
     let token = replaced.unwrap_or_else(|| zk.owner.new_token());
     let result = block_on(read(Some(Subscription::callback(token))))?;
-    let obsolete = if replaced.is_some() { Vec::new() } else { zk.obsolete_watches(&subject, &callback) };
+    let obsolete = match replaced {
+        Some(_) => Vec::from_iter(running.filter(|running| *running != token)),
+        None => zk.obsolete_watches(&subject, &callback),
+    };
     zk.unwatch_elsewhere(token);
     zk.store_callback(token, callback, Some(subject));
     zk.end_watches(&obsolete);
@@ -30,12 +34,11 @@ pub fn watching<T>(
 }
 
 impl ZooKeeper {
-    /// The watch whose callback is running, or else the one that has the same callback.
-    fn replaced_watch(&self, subject: &Subject, callback: &Callable) -> Option<Token> {
+    /// The watch that has the same callback, and the one whose callback is running, unless that has been set again.
+    fn replaced_watches(&self, subject: &Subject, callback: &Callable) -> (Option<Token>, Option<Token>) {
         let callbacks = self.callbacks.borrow();
-        let running = callbacks.watching(subject).find(|(token, _)| delivery::running() == Some(*token));
-        let (token, _) = running.or_else(|| callbacks.watching(subject).find(|(_, other)| other.is_same(callback)))?;
-        Some(token)
+        let same = callbacks.watching(subject).find(|(_, other)| other.is_same(callback)).map(|(token, _)| token);
+        (same, delivery::running().filter(|running| callbacks.has_fired(subject, *running)))
     }
 
     /// The watches that end for a new one. Each has fired since it was set, so on PECL it would be over.
