@@ -6,6 +6,8 @@ namespace ZkRs\Tests\Sessions;
 
 use ZkRs\Tests\Harness\Opcode;
 use ZkRs\Tests\Harness\PhpProcess;
+use ZkRs\Tests\Harness\Process;
+use ZkRs\Tests\Harness\Reaper;
 use ZkRs\Tests\Harness\Server;
 
 /** Old sessions go, in the background or by session_gc(), and no others do. */
@@ -129,6 +131,27 @@ final class GarbageTest extends SessionTestCase
         $this->worker();
 
         $this->eventuallySame([], $this->names(...));
+    }
+
+    public function testWorkerWithAWrongClockLeavesARunningSweepAlone(): void
+    {
+        $library = Reaper::scratchFolder('clock') . '/fast_clock.so';
+        $compile = ['cc', '-shared', '-fPIC', '-o', $library, __DIR__ . '/fixtures/fast_clock.c', '-ldl'];
+        $this->own(new Process($compile))->finish();
+        $this->save('kept', 3600);
+        $step = fn () => $this->observer->set("$this->root/php-sessid", 'collecting');
+        $step();
+        $proxy = $this->proxy();
+        $ini = self::BRIEF + $this->settings($proxy->address . $this->root);
+        $this->php('session_start(); session_abort(); hear();', ini: $ini, env: ['LD_PRELOAD' => $library]);
+
+        $this->eventually(static function () use ($step, $proxy): bool {
+            $step();
+            usleep(50_000);
+            return $proxy->requests(Opcode::SET_DATA) >= 2;
+        }, 'two attempts to take over');
+
+        self::assertSame(0, $proxy->requests(Opcode::GET_CHILDREN));
     }
 
     public function testSessionGcWorksInBatchesAndAcrossABrokenConnection(): void

@@ -19,6 +19,8 @@ const FIRST_LOOK: Duration = Duration::from_secs(1);
 const LONGEST_INTERVAL: Duration = Duration::from_secs(15 * 60);
 /// A sweep that has made no step for so long has lost its process.
 const ABANDONED_AFTER: Duration = Duration::from_secs(10);
+/// That age is by this host's clock, which may be wrong. So the sweep must also be seen to stand still for so long.
+const STANDSTILL: Duration = Duration::from_secs(2);
 /// Requests share the connection, and so wait for at most one step of so many ids.
 const STEP: usize = 250;
 const PAUSE: Duration = Duration::from_millis(50);
@@ -99,6 +101,9 @@ async fn collect_if_due(sweep: &Sweep, interval: Duration) -> Result<()> {
     }
     if parent.stat.num_children > MOST_CHILDREN {
         return Err(sweep.refused(Code::BADARGUMENTS).because(format!("it has more than {MOST_CHILDREN} children")));
+    }
+    if parent.data.as_deref() == Some(COLLECTING) {
+        sweep.handle.session.sleep(STANDSTILL).await;
     }
     let mut turn = mark(sweep, during, &parent.stat).await?;
     for entries in sweep.list().await?.chunks(STEP) {
