@@ -99,6 +99,24 @@ final class GarbageTest extends SessionTestCase
         ];
     }
 
+    public function testSweepThatAnotherHasOvertakenDoesNotTryEachSession(): void
+    {
+        $this->seed(300);
+        $this->outlive('seeded300');
+        $proxy = $this->proxy();
+        $proxy->holdReplies(Opcode::MULTI_READ, '/seeded');
+        $slow = $this->request('slow', self::BRIEF, $proxy->address . $this->root);
+        $slow->send('session_start(); return session_gc();');
+        $this->eventuallySame(1, $proxy->faults(...));
+
+        self::assertSame(300, self::quietly($this->request(ini: self::BRIEF), 'session_start(); return session_gc();'));
+        $proxy->resetCounts();
+        $proxy->releaseReplies();
+
+        self::assertSame([0, ''], $slow->receive());
+        self::assertSame(1, $proxy->requests(Opcode::MULTI));
+    }
+
     public function testOneWorkerAtATimeListsAndTakesBoundedSteps(): void
     {
         $this->seed(1500, 'lifetime=1');

@@ -152,15 +152,25 @@ impl Sweep {
             let reply = self.handle.session.ask_once(&Request::Multi(&steps)).await?;
             match reply.map_err(|code| self.refused(code))?.failed_step() {
                 None => break,
-                Some((step, Code::NONODE | Code::NODEEXISTS | Code::NOTEMPTY | Code::BADVERSION))
+                Some((step, code @ (Code::NONODE | Code::NODEEXISTS | Code::NOTEMPTY | Code::BADVERSION)))
                     if step < sessions.len() =>
                 {
                     batch.swap_remove(sessions[step]);
+                    if code == Code::NONODE {
+                        batch = self.remaining(batch).await?;
+                    }
                 }
                 Some((_, code)) => return Err(self.refused(code)),
             }
         }
         Ok(batch.iter().filter(|stored| stored.version.is_some()).count())
+    }
+
+    /// Those that another sweep has not taken. A transaction names only its first failure.
+    async fn remaining<'a>(&self, batch: Vec<&'a Stored>) -> Result<Vec<&'a Stored>> {
+        let paths = batch.iter().map(|stored| if stored.version.is_some() { &stored.path } else { &stored.lock_path });
+        let answers = self.read(paths).await?;
+        Ok(batch.into_iter().zip(answers).filter_map(|(stored, answer)| answer.is_ok().then_some(stored)).collect())
     }
 
     fn fitting<'a>(&self, steps: impl Iterator<Item = Request<'a>>) -> usize {
