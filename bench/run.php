@@ -14,9 +14,11 @@ $only = (string) getenv('BENCH_ONLY');
 $quick = (bool) getenv('BENCH_QUICK');
 $pecl = (string) getenv('PECL_SO');
 $rows = array_values(array_filter(Plan::rows(), static fn (Row $row): bool => @preg_match("#$only#", $row->id) === 1));
+$given = array_filter(array_map(static fn (Contender $one): ?string => $one->givenFile(), Contender::cases()));
+$missing = array_filter($given, static fn (string $file): bool => !is_file($file));
 $refusal = match (true) {
     $rows === [] => 'BENCH_ONLY matches none of: ' . implode(' ', array_column(Plan::rows(), 'id')),
-    $pecl !== '' && !is_file($pecl) => "PECL_SO names no file: $pecl",
+    $missing !== [] => 'PECL_SO or BASELINE_SO names no file: ' . implode(', ', $missing),
     $page !== null && ($quick || $only !== '') => "$page takes only a full run: unset BENCH_ONLY and BENCH_QUICK",
     default => null,
 };
@@ -41,10 +43,11 @@ $report = new Report($results, sprintf(
     $version[1] ?? 'of unknown version',
 ));
 $chart = (new Chart($results))->svg();
-file_put_contents("$folder/results.md", $report->markdown());
+$text = $report->markdown() . $report->againstBaseline();
+file_put_contents("$folder/results.md", $text);
 file_put_contents("$folder/results.svg", $chart);
 if ($page !== null) {
     $report->insertInto($page);
     file_put_contents(dirname($page) . '/' . basename($page, '.md') . '.svg', $chart);
 }
-echo "\n", $report->markdown(), "\nThis is also in $argv[1]/results.md, and the chart in $argv[1]/results.svg.\n";
+echo "\n", $text, "\nThis is also in $argv[1]/results.md, and the chart in $argv[1]/results.svg.\n";

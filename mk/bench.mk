@@ -1,4 +1,4 @@
-# The benchmark. bench/README.md explains BENCH_ONLY, BENCH_QUICK and PECL_SO.
+# The benchmark. docs/performance.md explains BENCH_ONLY, BENCH_QUICK, PECL_SO and BASELINE_SO.
 
 BENCH = target/bench
 BENCH_CRATE = --manifest-path bench/peers/crate/Cargo.toml

@@ -26,7 +26,7 @@ final class Chart
 
     public function svg(): string
     {
-        $panelHeight = (count(Contender::available()) + 2) * self::LINE_HEIGHT;
+        $panelHeight = (count(Contender::shown()) + 2) * self::LINE_HEIGHT;
         $panels = [];
         foreach (self::PANELS as [$row, $metric, $title]) {
             if (isset($this->results->rows[$row])) {
@@ -52,7 +52,7 @@ final class Chart
     private function bars(string $row, Metric $metric): string
     {
         $figures = [];
-        foreach (Contender::cases() as $contender) {
+        foreach (Contender::shown() as $contender) {
             $figures[$contender->value] = (float) $this->results->figure($row, $contender, $metric);
         }
         $figures = array_filter($figures);

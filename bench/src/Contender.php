@@ -16,20 +16,41 @@ enum Contender: string
     case Kazoo = 'kazoo';
     case RustCrate = 'zookeeper crate';
     case Floor = 'Floor';
+    /** Another build of zk_rs, to tell whether a change has slowed anything. */
+    case Baseline = 'Baseline';
 
     /** @return list<self> */
     public static function available(): array
     {
-        return array_values(array_filter(
-            self::cases(),
-            static fn (self $contender): bool => $contender !== self::Pecl || (string) getenv('PECL_SO') !== '',
-        ));
+        return array_values(array_filter(self::cases(), static fn (self $one): bool => $one->givenFile() !== ''));
+    }
+
+    /** @return list<self> Those that have a column in the tables and a bar in the chart. */
+    public static function shown(): array
+    {
+        return array_values(array_filter(self::available(), static fn (self $one): bool => $one !== self::Baseline));
+    }
+
+    /** The extension that the user named for it, or null if it needs none. */
+    public function givenFile(): ?string
+    {
+        return match ($this) {
+            self::Pecl => (string) getenv('PECL_SO'),
+            self::Baseline => (string) getenv('BASELINE_SO'),
+            default => null,
+        };
+    }
+
+    /** The contender whose programs it runs. */
+    public function kind(): self
+    {
+        return $this === self::Baseline ? self::ZkRs : $this;
     }
 
     /** Whether it is a client that someone could choose instead of zk_rs. */
     public function isPeer(): bool
     {
-        return $this !== self::ZkRs && $this !== self::Floor;
+        return $this->kind() !== self::ZkRs && $this !== self::Floor;
     }
 
     /** @return list<string> What a PHP process of this contender loads. */
@@ -37,7 +58,7 @@ enum Contender: string
     {
         return match ($this) {
             self::ZkRs => [Php::extension()],
-            self::Pecl => [(string) realpath((string) getenv('PECL_SO'))],
+            self::Pecl, self::Baseline => [(string) realpath((string) $this->givenFile())],
             default => [],
         };
     }

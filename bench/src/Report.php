@@ -36,6 +36,24 @@ final class Report
         return $text;
     }
 
+    /** Each row beside the same in another build, if the run had one. */
+    public function againstBaseline(): string
+    {
+        $lines = [];
+        foreach ($this->results->rows as $row) {
+            $ratios = array_map(
+                fn (Metric $metric): ?Ratio => $this->results->ratio($row->id, Contender::Baseline, $metric),
+                [Metric::Time, Metric::Cpu, Metric::Memory],
+            );
+            if (array_filter($ratios) !== []) {
+                $cells = array_map(static fn (?Ratio $ratio): string => $ratio?->describe() ?? '', $ratios);
+                $lines[] = [$row->title, ...$cells, ($ratios[0]?->highest() ?? 1) < 1 ? '**slower**' : ''];
+            }
+        }
+        $table = self::table(['Work', 'Time', 'CPU', 'Memory', 'Beyond noise'], $lines);
+        return $table === '' ? '' : "\n### The baseline, as a multiple of this build\n\n$table";
+    }
+
     /** Replaces the marked part of a page. */
     public function insertInto(string $page): void
     {
@@ -51,7 +69,7 @@ final class Report
     private function comparison(Metric $metric): string
     {
         $lines = [];
-        $contenders = Contender::available();
+        $contenders = Contender::shown();
         foreach ($this->results->rows as $row) {
             $cells = array_map(fn (Contender $one): string => $this->cell($row, $one, $metric), $contenders);
             if (!self::isAlone($row) && implode('', $cells) !== '') {

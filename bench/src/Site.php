@@ -33,7 +33,7 @@ final class Site implements Stoppable
             $ini += ['session.save_handler' => 'zookeeper', 'session.save_path' => $host];
         }
         $this->pool = new FpmPool(self::WORKERS, ini: $ini, extensions: $contender->extensions());
-        $page = dirname(__DIR__) . '/pages/' . ($n === null ? strtolower($contender->name) : 'call') . '.php';
+        $page = dirname(__DIR__) . '/pages/' . ($n === null ? strtolower($contender->kind()->name) : 'call') . '.php';
         $query = ['work' => $work, 'host' => $host, 'path' => $path, 'n' => (string) $n];
         $script = ['SCRIPT_FILENAME' => $page];
         foreach ($this->pool->requestMany($page, self::WARM_UP_REQUESTS, query: $query, params: $script) as $response) {

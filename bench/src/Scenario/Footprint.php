@@ -22,7 +22,8 @@ final class Footprint implements Scenario
             $site->stop();
             return $bytes;
         };
-        $added = static fn (): float => $weigh(Contender::ZkRs, 'locks') - $weigh(Contender::Floor, 'nothing');
-        return [new Trial(Contender::ZkRs, static fn (): Round => new Round(bytes: $added()))];
+        return Trial::ofEachBuild(static fn (Contender $build): Round => new Round(
+            bytes: $weigh($build, 'locks') - $weigh(Contender::Floor, 'nothing'),
+        ));
     }
 }

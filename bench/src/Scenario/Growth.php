@@ -22,15 +22,16 @@ final class Growth implements Scenario
     {
         $program = dirname(__DIR__, 2) . '/programs/grow.php';
         $args = [$stage->address(), $this->work, $stage->tree()->parent($this->n), (string) $this->n];
-        return [new Trial(Contender::ZkRs, function () use ($stage, $program, $args): Round {
-            $child = new PhpProcess($program, ini: ['memory_limit' => -1], args: $args);
+        return Trial::ofEachBuild(function (Contender $build) use ($stage, $program, $args): Round {
+            $ini = ['memory_limit' => -1];
+            $child = new PhpProcess($program, ini: $ini, args: $args, extensions: $build->extensions());
             if ($this->work === 'recovery') {
                 self::expire($stage, $child);
             }
             [$time, $bytes] = array_map('floatval', explode(' ', $child->finish(120.0)));
             $child->stop();
             return new Round([$time], bytes: $bytes);
-        })];
+        });
     }
 
     /** The child is stopped meanwhile: a server that lets it resume a closing session then stays silent. */

@@ -35,7 +35,7 @@ final class Requests implements Scenario
         $path = $this->n === null ? $tree->parent(self::KEYS, 'keys') : $tree->subject($this->work, $this->n);
         $host = $stage->address($this->link) . ($this->link === Link::Tls ? "?tls_ca=$stage->authorityFile" : '');
         foreach (Contender::available() as $contender) {
-            if (in_array($contender, $this->contenders, true)) {
+            if (in_array($contender->kind(), $this->contenders, true)) {
                 $stage->keepForRow($site = new Site($contender, $host, $this->work, $path, $this->n));
                 $trials[] = new Trial($contender, $site->load(...));
             }
