@@ -6,7 +6,7 @@
 use super::read::{MAX_SENDINGS, answer, unexpected};
 use super::shared::Parcel;
 use super::{Answer, Handle, Lookup, Machine, Outcome};
-use crate::proto::{Code, DEFAULT_MAX_PACKET, MAX_REPLY, Node, Op, Path, Reply, Request, Result, Stat};
+use crate::proto::{Code, DEFAULT_MAX_PACKET, MAX_REPLY, Node, Op, Reply, Request, Result};
 use std::collections::VecDeque;
 use std::ops::Deref;
 
@@ -55,7 +55,7 @@ impl Handle {
                 _ => fitting.min(if *doubted { hoped.min(sure) } else { hoped }),
             }
         };
-        self.pipeline(&steps, size, Request::MultiRead, absorb).await?;
+        self.pipeline(&steps, size, absorb).await?;
         Ok(results)
     }
 
@@ -74,19 +74,6 @@ impl Handle {
         self.look_many(paths, Lookup::Data, judge).await
     }
 
-    /// The stats of many nodes; `None` for each that is not there or not readable.
-    pub async fn stat_many(&self, paths: &[Path]) -> Result<Vec<Option<Stat>>> {
-        let steps: Vec<_> = paths.iter().map(|path| Lookup::Exists.request(path, false)).collect();
-        let mut stats = Vec::with_capacity(paths.len());
-        let absorb = |_, answer: Answer| {
-            stats.push(answer.ok().and_then(|reply| reply.stat()));
-            Ok(())
-        };
-        // No batch can hold an `exists`.
-        self.pipeline(&steps, |_| 1, |alone| alone[0], absorb).await?;
-        Ok(stats)
-    }
-
     /// Sends `steps` without waiting in between, and again those that a broken connection left unanswered.
     /// `size` says how many go into one request; it is told if so many have had a reply over the limit. `absorb`
     /// gets each request's number of steps and its answer, in order.
@@ -94,15 +81,14 @@ impl Handle {
         &self,
         mut steps: &'a [Request<'a>],
         size: impl Fn(Option<usize>) -> usize,
-        pack: impl Fn(&'a [Request<'a>]) -> Request<'a>,
         mut absorb: impl FnMut(usize, Answer) -> Result<()>,
     ) -> Result<()> {
         for _ in 0..MAX_SENDINGS {
-            let mut sent = self.send_batches(steps.chunks(size(None)), &pack).await?;
+            let mut sent = self.send_batches(steps.chunks(size(None))).await?;
             while let Some((count, parcel)) = sent.pop_front() {
                 let Some(answer) = answer(parcel.await) else { break };
                 if count > 1 && answer == Err(Code::REPLY_TOO_LARGE) {
-                    let smaller = self.send_batches(steps[..count].chunks(size(Some(count))), &pack).await?;
+                    let smaller = self.send_batches(steps[..count].chunks(size(Some(count)))).await?;
                     smaller.into_iter().rev().for_each(|batch| sent.push_front(batch));
                     continue;
                 }
@@ -120,11 +106,11 @@ impl Handle {
     async fn send_batches<'a>(
         &self,
         batches: std::slice::Chunks<'a, Request<'a>>,
-        pack: impl Fn(&'a [Request<'a>]) -> Request<'a>,
     ) -> Result<VecDeque<(usize, Parcel<Outcome>)>> {
-        batches.clone().try_for_each(|batch| self.check_size(&pack(batch)))?;
-        let send =
-            |machine: &mut Machine| batches.clone().map(|batch| (batch.len(), machine.ask(&pack(batch)))).collect();
+        batches.clone().try_for_each(|batch| self.check_size(&Request::MultiRead(batch)))?;
+        let send = |machine: &mut Machine| {
+            batches.clone().map(|batch| (batch.len(), machine.ask(&Request::MultiRead(batch)))).collect()
+        };
         self.when_ready(|machine| Some(Ok(send(machine)))).await
     }
 }

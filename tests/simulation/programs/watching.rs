@@ -136,7 +136,8 @@ impl Watcher<'_> {
         self.stale.sort();
         self.stale.dedup();
         let paths: Vec<_> = self.stale.iter().map(|(path, _)| path.clone()).collect();
-        let Ok(stats) = self.object.call("stat_many", self.object.handle.stat_many(&paths)).await else { return };
+        let reading = self.object.handle.get_many(&paths, |node| node.stat);
+        let Ok(stats) = self.object.call("get_many", reading).await else { return };
         for ((path, kind), stat) in self.stale.drain(..).zip(stats) {
             self.known.insert((path, kind), version(kind, stat));
         }
