@@ -9,6 +9,7 @@ use ZkRs\Tests\Harness\PhpProcess;
 use ZkRs\Tests\Harness\Process;
 use ZkRs\Tests\Harness\Reaper;
 use ZkRs\Tests\Harness\Server;
+use ZooKeeper;
 
 /** Old sessions go, in the background or by session_gc(), and no others do. */
 final class GarbageTest extends SessionTestCase
@@ -97,6 +98,33 @@ final class GarbageTest extends SessionTestCase
                 $test->observer->create($test->node('returning'), 'n|i:2;');
             }],
         ];
+    }
+
+    public function testSessionThatAnotherSweepTookAndItsVisitorMadeAgainStays(): void
+    {
+        $this->save('returning', 1);
+        $this->outlive('returning');
+        $proxy = $this->proxy();
+        $proxy->holdReplies(Opcode::MULTI_READ, "/returning\0");
+        $slow = $this->request('slow', self::BRIEF, $proxy->address . $this->root);
+        $slow->send('session_start(); return session_gc();');
+        $this->eventuallySame(1, $proxy->faults(...));
+
+        self::assertSame(1, self::quietly($this->request(ini: self::BRIEF), 'session_start(); return session_gc();'));
+        $this->save('returning', 3600);
+        $proxy->releaseReplies();
+
+        self::assertSame([[0, ''], 'n|i:1;'], [$slow->receive(), $this->stored('returning')]);
+    }
+
+    public function testSessionGcNeedsNoPermissionToWriteTheParent(): void
+    {
+        $this->save('old', 1);
+        $this->outlive('old');
+        $acl = [['perms' => ZooKeeper::PERM_ALL & ~ZooKeeper::PERM_WRITE, 'scheme' => 'world', 'id' => 'anyone']];
+        $this->connect()->setAcl("$this->root/php-sessid", -1, $acl);
+
+        self::assertSame(1, self::quietly($this->request(ini: self::BRIEF), 'session_start(); return session_gc();'));
     }
 
     public function testSweepThatAnotherHasOvertakenDoesNotTryEachSession(): void

@@ -5,8 +5,8 @@
 //! a host with a wrong clock deletes nothing early.
 
 use super::lifetime::written;
-use super::sweep::Sweep;
-use crate::proto::{Code, Path, Reply, Request, Result, Stat, tolerate};
+use super::sweep::{Sweep, Turn};
+use crate::proto::{Code, Path, Reply, Request, Result, tolerate};
 use crate::session::{Machine, Owner, Session, Time};
 use log::warn;
 use parking_lot::Mutex;
@@ -105,19 +105,22 @@ async fn collect_if_due(sweep: &Sweep, interval: Duration) -> Result<()> {
     if parent.data.as_deref() == Some(COLLECTING) {
         sweep.handle.session.sleep(STANDSTILL).await;
     }
-    let mut turn = mark(sweep, during, &parent.stat).await?;
+    let mut turn = Turn { data: Some(during.to_vec()), version: parent.stat.version, is_writable: true };
+    mark(sweep, &mut turn).await?;
     for entries in sweep.list().await?.chunks(STEP) {
         sweep.handle.session.sleep(PAUSE).await;
-        turn = mark(sweep, during, &turn).await?;
-        sweep.step(entries, written(&turn)).await?;
+        sweep.step(entries, mark(sweep, &mut turn).await?, &mut turn).await?;
     }
-    mark(sweep, after, &turn).await.map(drop)
+    turn.data = Some(after.to_vec());
+    mark(sweep, &mut turn).await.map(drop)
 }
 
-/// Writes the parent, unless somebody else has since `last`.
-async fn mark(sweep: &Sweep, data: &[u8], last: &Stat) -> Result<Stat> {
-    let reply = ask(sweep, Request::SetData { path: &sweep.parent, data: Some(data), version: last.version }).await?;
-    reply.stat().ok_or_else(|| sweep.refused(Code::MARSHALLINGERROR))
+/// Writes the parent, unless somebody else has, and gives the leader's time.
+async fn mark(sweep: &Sweep, turn: &mut Turn) -> Result<SystemTime> {
+    let reply = ask(sweep, turn.write(&sweep.parent)).await?;
+    let stat = reply.stat().ok_or_else(|| sweep.refused(Code::MARSHALLINGERROR))?;
+    turn.version = stat.version;
+    Ok(written(&stat))
 }
 
 async fn ask(sweep: &Sweep, request: Request<'_>) -> Result<Reply> {

@@ -220,7 +220,7 @@ impl SessionStore {
         let sweep = self.sweep(lifetime, true);
         let mut deleted = 0;
         for entries in self.across_outages(|| sweep.list()).await?.chunks(SWEEP_STEP) {
-            deleted += self.across_outages(|| sweep.step(entries, SystemTime::now())).await?;
+            deleted += self.across_outages(|| sweep.step_out_of_turn(entries)).await?;
         }
         Ok(deleted)
     }

@@ -1,4 +1,7 @@
 //! One pass over the stored sessions that deletes the old ones, a batch at a time.
+//!
+//! A delete names a version, and a node that is made again starts its versions anew. So each transaction also
+//! writes the sessions' parent, by version: it fails if another sweep has deleted anything since the nodes were read.
 
 use super::lifetime::{LOCK_SUFFIX, has_outlived, lock_path, recorded};
 use crate::proto::{Code, CreateMode, Error, Node, Path, Reply, Request, Result};
@@ -33,6 +36,20 @@ struct Stored {
     version: Option<i32>,
 }
 
+/// The sessions' parent, as this sweep last read or wrote it.
+pub(super) struct Turn {
+    pub data: Option<Vec<u8>>,
+    pub version: i32,
+    /// False once the server has refused a write of it.
+    pub is_writable: bool,
+}
+
+impl Turn {
+    pub fn write<'a>(&'a self, parent: &'a Path) -> Request<'a> {
+        Request::SetData { path: parent, data: self.data.as_deref(), version: self.version }
+    }
+}
+
 /// What a pass deletes, and where. It makes no call on behalf of the handle's owner, which may have left.
 #[derive(Clone)]
 pub(super) struct Sweep {
@@ -63,8 +80,21 @@ impl Sweep {
         Ok(ids.map(|(name, listed)| Entry { name: name.into(), listed }).collect())
     }
 
+    /// A step of a sweep that waits for no other. It starts again when one has come between.
+    pub async fn step_out_of_turn(&self, entries: &[Entry]) -> Result<usize> {
+        loop {
+            let Some(parent) = self.handle.get(&self.parent, None).await? else { return Ok(0) };
+            let mut turn = Turn { data: parent.data.map(Vec::from), version: parent.stat.version, is_writable: true };
+            match self.step(entries, SystemTime::now(), &mut turn).await {
+                Err(error) if error.code == Code::BADVERSION => {}
+                result => return result,
+            }
+        }
+    }
+
     /// Deletes those of `entries` that are old at `now`, and gives the number of sessions among them.
-    pub async fn step(&self, entries: &[Entry], now: SystemTime) -> Result<usize> {
+    /// `BADVERSION` says that the turn is over.
+    pub async fn step(&self, entries: &[Entry], now: SystemTime, turn: &mut Turn) -> Result<usize> {
         let suspects = self.suspects(entries, now).await?;
         let sessions = self.read(suspects.iter().map(|stored| &stored.path)).await?;
         let old = suspects.into_iter().zip(sessions).filter_map(|(stored, session)| match session {
@@ -75,10 +105,11 @@ impl Sweep {
             _ => None,
         });
         let old: Vec<_> = old.collect();
-        let fitting = self.fitting(old.iter().flat_map(|stored| self.deletion(stored))) / STEPS_PER_SESSION;
+        let steps = old.iter().flat_map(|stored| self.deletion(stored));
+        let fitting = self.fitting(steps, turn.write(&self.parent).size()) / STEPS_PER_SESSION;
         let mut deleted = 0;
         for batch in old.chunks(fitting.max(1)) {
-            deleted += self.delete(batch.iter().collect()).await?;
+            deleted += self.delete(batch.iter().collect(), turn).await?;
         }
         Ok(deleted)
     }
@@ -119,7 +150,7 @@ impl Sweep {
 
     async fn read(&self, paths: impl Iterator<Item = &Path>) -> Result<Vec<Answer>> {
         let steps: Vec<_> = paths.map(|path| Request::GetData { path, watch: false }).collect();
-        let batches = steps.chunks(self.fitting(steps.iter().copied()).min(self.handle.batch_size()));
+        let batches = steps.chunks(self.fitting(steps.iter().copied(), 0).min(self.handle.batch_size()));
         let sent: Vec<_> = batches.map(|batch| self.handle.session.ask_once(&Request::MultiRead(batch))).collect();
         let mut answers = Vec::with_capacity(steps.len());
         for batch in sent {
@@ -144,37 +175,40 @@ impl Sweep {
     }
 
     /// One transaction, which is sent again without each session that turns out to be in use.
-    async fn delete(&self, mut batch: Vec<&Stored>) -> Result<usize> {
+    async fn delete(&self, mut batch: Vec<&Stored>, turn: &mut Turn) -> Result<usize> {
         while !batch.is_empty() {
             let numbered = batch.iter().enumerate();
-            let (sessions, steps): (Vec<_>, Vec<_>) =
-                numbered.flat_map(|(index, stored)| self.deletion(stored).map(move |step| (index, step))).unzip();
+            let deletions = numbered.flat_map(|(n, stored)| self.deletion(stored).map(move |step| (Some(n), step)));
+            let guard = turn.is_writable.then(|| (None, turn.write(&self.parent)));
+            let (sessions, steps): (Vec<_>, Vec<_>) = guard.into_iter().chain(deletions).unzip();
             let reply = self.handle.session.ask_once(&Request::Multi(&steps)).await?;
-            match reply.map_err(|code| self.refused(code))?.failed_step() {
-                None => break,
-                Some((step, code @ (Code::NONODE | Code::NODEEXISTS | Code::NOTEMPTY | Code::BADVERSION)))
-                    if step < sessions.len() =>
-                {
-                    batch.swap_remove(sessions[step]);
+            let Some((step, code)) = reply.map_err(|code| self.refused(code))?.failed_step() else {
+                turn.version = turn.version.wrapping_add(1);
+                break;
+            };
+            match (sessions.get(step), code) {
+                (Some(None), Code::NOAUTH) => turn.is_writable = false,
+                (Some(Some(n)), Code::NONODE | Code::NODEEXISTS | Code::NOTEMPTY | Code::BADVERSION) => {
+                    batch.swap_remove(*n);
                     if code == Code::NONODE {
                         batch = self.remaining(batch).await?;
                     }
                 }
-                Some((_, code)) => return Err(self.refused(code)),
+                _ => return Err(self.refused(code)),
             }
         }
         Ok(batch.iter().filter(|stored| stored.version.is_some()).count())
     }
 
-    /// Those that another sweep has not taken. A transaction names only its first failure.
+    /// Those that another handler's sweep has not taken. A transaction names only its first failure.
     async fn remaining<'a>(&self, batch: Vec<&'a Stored>) -> Result<Vec<&'a Stored>> {
         let paths = batch.iter().map(|stored| if stored.version.is_some() { &stored.path } else { &stored.lock_path });
         let answers = self.read(paths).await?;
         Ok(batch.into_iter().zip(answers).filter_map(|(stored, answer)| answer.is_ok().then_some(stored)).collect())
     }
 
-    fn fitting<'a>(&self, steps: impl Iterator<Item = Request<'a>>) -> usize {
-        Request::steps_fitting(steps, self.handle.terms.max_packet.saturating_sub(Request::Multi(&[]).size()))
+    fn fitting<'a>(&self, steps: impl Iterator<Item = Request<'a>>, taken: usize) -> usize {
+        Request::steps_fitting(steps, self.handle.terms.max_packet.saturating_sub(Request::Multi(&[]).size() + taken))
     }
 
     pub fn refused(&self, code: Code) -> Error {
