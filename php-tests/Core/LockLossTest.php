@@ -63,7 +63,7 @@ final class LockLossTest extends TestCase
         $zk = $this->connect();
         $lock = new Lock($zk, $this->root);
         $heard = new ArrayObject();
-        $lock->onLost(static fn () => $heard->append([$lock->isLost(), $lock->release()][0]));
+        $lock->onLost(static fn () => $heard->append([$lock->isLost(), $lock->release(), $lock->release()][0]));
 
         foreach ([1, 2] as $losses) {
             $lock->run(static fn () => null, 10.0);

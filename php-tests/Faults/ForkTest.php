@@ -118,10 +118,11 @@ final class ForkTest extends TestCase
                 fn () => $zk->delete("$root/claim"),
                 fn () => $zk->transaction()->delete("$root/claim")->commit(),
                 fn () => $zk->get("$root/plain"),
+                fn () => (new ZooKeeper($host))->get("$root/plain"),
             ]))
             PHP, ['host' => $proxy->address]);
 
-        self::assertSame(['threw', 'threw', 'threw', 'threw', 'threw', 'mine'], $this->parent->receive());
+        self::assertSame([...array_fill(0, 6, 'threw'), 'mine'], $this->parent->receive());
         self::assertSame(0, $proxy->requests([Opcode::SET_DATA, Opcode::DELETE]));
         $this->assertChildEndsAndParentIsUnharmed();
     }

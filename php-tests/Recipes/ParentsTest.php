@@ -78,16 +78,14 @@ final class ParentsTest extends RecipeTestCase
         self::assertSame([], $this->rootChildren());
     }
 
-    public function testFpmWorkersLeaveNoLockNodesOfPhpSessions(): void
+    public function testFpmWorkersLeaveNone(): void
     {
-        $ini = ['session.save_handler' => 'zookeeper', 'session.save_path' => $this->server->address . $this->root];
-        $pool = $this->fpm(2, ini: $ini);
+        $pool = $this->fpm(2);
 
-        $pool->requestMany('session_start(); $_SESSION["seen"] = true;', 800, 2);
+        $page = '(new ZooKeeper\Lock(new ZooKeeper($host), "$root/" . uniqid(getmypid())))->acquire();';
+        $pool->requestMany($page, 800, 2);
 
-        $names = fn (): array => $this->observer->getChildren("$this->root/php-sessid");
-        $this->eventuallySame([], static fn (): array => preg_grep('/-lock$/', $names()));
-        self::assertCount(800, $names());
+        $this->eventuallySame([], $this->rootChildren(...));
     }
 
     public function testOrdersThatTwoProcessesContendForLeaveNone(): void

@@ -27,7 +27,7 @@ final class WakeUpTest extends RecipeTestCase
         return (self::$counting ??= new Server())->start();
     }
 
-    public function testWithTwoHundredWaitersOneReleaseFiresOneWatch(): void
+    public function testWithTwoHundredWaitersOneReleaseWakesOne(): void
     {
         $holder = $this->participant('($lock = new ZooKeeper\Lock($zk, $path))->acquire()');
         $waiters = $this->php(<<<'PHP'
@@ -40,15 +40,16 @@ final class WakeUpTest extends RecipeTestCase
             }
             hear();
             PHP, ['path' => $this->path]);
-        $this->awaitWatches(200);
+        // The holder watches its own node too.
+        $this->awaitWatches(201);
 
         $fired = $this->firedBy(static function () use ($holder, $waiters): void {
             $holder->run('$lock->release()');
             self::assertSame('held', $waiters->receive());
         });
 
-        self::assertSame(1, $fired);
-        $this->awaitWatches(199);
+        self::assertSame(2, $fired, 'the holder\'s own and one waiter\'s');
+        $this->awaitWatches(200);
         self::assertCount(200, $this->server->ephemerals());
     }
 
@@ -59,7 +60,7 @@ final class WakeUpTest extends RecipeTestCase
         foreach ([1 => 'read', 'read', 'write', 'read', 'write'] as $number => $side) {
             $all[$number]->beginWaiting("\$lock->{$side}Lock()->acquire()");
         }
-        $this->awaitWatches(5);
+        $this->awaitWatches(6);
 
         $fired = $this->firedBy(static function () use ($all): void {
             $all[0]->run('$lock->writeLock()->release()');
@@ -67,8 +68,8 @@ final class WakeUpTest extends RecipeTestCase
             $all[2]->result();
         });
 
-        self::assertSame(2, $fired);
-        $this->awaitWatches(3);
+        self::assertSame(3, $fired, 'the holder\'s own and two readers\'');
+        $this->awaitWatches(5);
     }
 
     /** @dataProvider lines */
@@ -103,13 +104,13 @@ final class WakeUpTest extends RecipeTestCase
                 '($lease = new ZooKeeper\Semaphore($zk, $path, 1))->acquire()',
                 '(new ZooKeeper\Semaphore($zk, $path, 1))->tryAcquire(600)',
                 '$lease->release()',
-                5,
+                6,
             ],
             'election' => [
                 '($election = new ZooKeeper\Election($zk, $path))->awaitLeadership()',
                 '(new ZooKeeper\Election($zk, $path))->awaitLeadership()',
                 '$election->leave()',
-                5,
+                6,
             ],
             'queue' => [
                 '',

@@ -11,7 +11,8 @@ use ZkRs\Tests\Harness\Wait;
 ini_set('zookeeper.log_level', 'error');
 $zk = new ZooKeeper($host, static fn () => null, 30_000);
 $zk->ensurePath("$root/config");
-$zk->create("$root/alive", '', null, ZooKeeper::EPHEMERAL);
+$zk->ensurePath("$root/daemons");
+$zk->create("$root/daemons/a", '', null, ZooKeeper::EPHEMERAL);
 $group = new ZooKeeper\Group($zk, "$root/group");
 $group->join('soak');
 $election = new ZooKeeper\Election($zk, "$root/election");
@@ -62,7 +63,7 @@ while ($goal = hear()) {
     [$old, $password] = $zk->getClientId();
     say([$old, bin2hex($password)]);
     posix_kill(getmypid(), SIGSTOP);
-    Wait::until(static fn () => $zk->exists("$root/alive") && $zk->getSessionId() !== $old, 'the node to be restored');
+    Wait::until(static fn () => $zk->exists("$root/daemons/a") && $zk->getSessionId() !== $old, 'the node');
     $lock->release();
     $zk->set("$root/config", "after $old");
     Wait::until(static function () use (&$seen, $old, $election, $group): bool {
