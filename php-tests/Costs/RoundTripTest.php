@@ -24,19 +24,6 @@ final class RoundTripTest extends TestCase
         $this->link = $this->proxy();
     }
 
-    public function testParentOfManyEphemeralNodesIsReadOnce(): void
-    {
-        $zk = $this->connect($this->link->address, timeoutMs: self::TIMEOUT_MS);
-
-        foreach (range(1, 50) as $name) {
-            $zk->create("$this->root/$name", '', null, $zk::EPHEMERAL);
-        }
-        $zk->sync($this->root);
-
-        // Each node's own is for its watch.
-        self::assertSame(1, $this->link->requests([Opcode::EXISTS, Opcode::GET_DATA]) - 50);
-    }
-
     public function testUncontendedLockAndReleaseIsTwoRoundTrips(): void
     {
         $zk = $this->connect($this->link->address, timeoutMs: self::TIMEOUT_MS);

@@ -81,6 +81,18 @@ final class ProofTest extends ExpiryTestCase
         $this->assertBack();
     }
 
+    public function testRivalThatHadThePathBeforeTheCreateDoesNotMatter(): void
+    {
+        $this->zk->create("$this->root/earlier", '', null, ZooKeeper::EPHEMERAL);
+        $this->comesAndGoes($this->node);
+        $this->createNode();
+
+        $this->recoverAfter();
+
+        self::assertSame([], $this->session->paths(ZooKeeper::EPHEMERAL_LOST_EVENT));
+        self::assertSame($this->zk->getSessionId(), $this->owner());
+    }
+
     public function testCountIsTakenAtNoFurtherRoundTrip(): void
     {
         $this->zk->exists($this->root);

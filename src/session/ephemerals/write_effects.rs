@@ -77,9 +77,8 @@ impl Machine {
             ));
         }
         let plain = newborn.iter().filter(|(_, entry)| entry.role == Role::Plain);
-        let mut parents: BTreeSet<_> = plain.map(|(_, entry)| parent_of(&entry.path)).collect();
-        // A count that is kept for another node serves this one too.
-        parents.retain(|path| self.ledger.parents.get(path).is_none_or(|parent| parent.count.is_none()));
+        let parents: BTreeSet<_> = plain.map(|(_, entry)| parent_of(&entry.path)).collect();
+        // An older count would take whoever had the path before this create for a rival.
         parents.into_iter().for_each(|parent| self.count_children(parent));
         let lease = self.lease_on_offer();
         let (mut newborn, mut effects, mut births) = (newborn.into_iter().peekable(), Vec::new(), Vec::new());
