@@ -170,6 +170,11 @@ impl Entry {
         self.prefix.as_ref() == Some(&self.path)
     }
 
+    /// Whether the program chose the whole path, and so may create it again.
+    pub fn is_named_by_program(&self) -> bool {
+        matches!(self.role, Role::Plain | Role::Presence) && self.prefix.is_none()
+    }
+
     pub fn is_in_doubt(&self) -> bool {
         matches!(self.stage, Stage::InDoubt | Stage::Restoring(Restoration::InDoubt))
     }

@@ -1,10 +1,10 @@
 //! The ledger: the session's ephemeral nodes, by token and by path.
 
-use super::entry::{Entry, Restoration, Role, Stage};
+use super::entry::{Content, Entry, Intent, Restoration, Role, Stage};
 use super::orphan_scan::OrphanScan;
 use super::parents::Parents;
 use crate::proto::Path;
-use crate::session::{Machine, OwnerId, Time, Token};
+use crate::session::{Machine, Owner, OwnerId, Time, Token};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Closing a session is one transaction that lists all its ephemeral paths, and a transaction of
@@ -53,6 +53,14 @@ impl Ledger {
             self.parents.add(&entry.path, token);
         }
         self.entries.insert(token, entry);
+    }
+
+    /// Enters a node that has no owner, and only has to go.
+    pub(super) fn insert_unwanted(&mut self, path: &Path, stage: Stage) -> Token {
+        let nobody = Owner::new();
+        let (token, entry) = (nobody.new_token(), Entry::new(&nobody, path, false, Role::Marker, Content::default()));
+        self.insert(token, Entry { stage, intent: Intent::Discard(None), ..entry });
+        token
     }
 
     fn remove(&mut self, token: Token) -> Option<Entry> {

@@ -98,9 +98,11 @@ impl Machine {
     /// Decides the fate of each node of the session that has just ended.
     pub(in crate::session) fn expire_nodes(&mut self, why: &str) {
         (self.ledger.is_stuck, self.ledger.orphan_scan) = (false, OrphanScan::default());
+        let mut named = Vec::new();
         for token in self.ledger.tokens() {
             self.unsubscribe(token);
             let Some(entry) = self.ledger.entries.get(&token) else { continue };
+            named.extend(entry.is_named_by_program().then(|| entry.path.clone()));
             match entry.stage {
                 Stage::Lingering => {}
                 // Its caller has not been told that it exists, and will create it again.
@@ -113,6 +115,16 @@ impl Machine {
                     self.lose(token, why);
                 }
             }
+        }
+        named.into_iter().for_each(|path| self.expect_former_node(path));
+    }
+
+    /// Servers that restart keep a session that its client has given up. A create that met
+    /// that session's node would take it for a rival's, so calls on `path` wait until it has gone.
+    fn expect_former_node(&mut self, path: Path) {
+        if self.ledger.at(&path).is_none() {
+            let token = self.ledger.insert_unwanted(&path, Stage::Lingering);
+            self.ledger.place(token, path);
         }
     }
 

@@ -6,9 +6,9 @@
 //! follower. No client can know how long a link may stall, so after such a verdict the scan is
 //! repeated for as long as the session lives, at ever longer intervals.
 
-use super::entry::{Content, Entry, Intent, Role, Stage};
+use super::entry::Stage;
 use crate::proto::{Names, Path, Reply, Request};
-use crate::session::{Machine, Owner, Time};
+use crate::session::{Machine, Time};
 use std::collections::BTreeSet;
 use std::time::Duration;
 
@@ -84,10 +84,7 @@ impl Machine {
             self.attend(token);
         }
         for path in unclaimed {
-            let nobody = Owner::new();
-            let (token, orphan) =
-                (nobody.new_token(), Entry::new(&nobody, &path, false, Role::Marker, Content::default()));
-            self.ledger.insert(token, Entry { stage: Stage::InDoubt, intent: Intent::Discard(None), ..orphan });
+            let token = self.ledger.insert_unwanted(&path, Stage::InDoubt);
             self.attend(token);
         }
     }

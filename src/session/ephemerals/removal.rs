@@ -54,10 +54,10 @@ impl Machine {
     /// Takes the next step towards the end of a discarded node.
     pub(super) fn attend_discarded(&mut self, token: Token, can_send: bool) {
         use Restoration::{Cleared, Displaced, Missing};
-        let Some(Entry { path, role, stage, .. }) = self.ledger.entries.get(&token) else { return };
+        let Some(entry @ Entry { path, role, stage, .. }) = self.ledger.entries.get(&token) else { return };
         let (path, role) = (path.clone(), *role);
         match *stage {
-            Stage::Restoring(Missing | Cleared | Displaced(Occupant::FormerSession)) if role == Role::Plain => {
+            Stage::Restoring(Missing | Cleared | Displaced(Occupant::FormerSession)) if entry.is_named_by_program() => {
                 self.ledger.advance(token, Stage::Lingering);
                 self.attend(token);
             }
