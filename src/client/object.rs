@@ -1,9 +1,10 @@
 //! One object's use of the pool, from its connect to its close.
 
 use super::config::Config;
-use super::process::enter;
-use super::reactor::Reactor;
-use super::{fork, inbox};
+use super::driver::mailbox;
+use super::driver::process::enter;
+use super::driver::reactor::Reactor;
+use super::sys::fork;
 use crate::proto::{CREATOR_ACL, Credential, OPEN_ACL, Path, Result};
 use crate::session::{Event, Handle, Owner, Terms, Token};
 use std::sync::Arc;
@@ -92,14 +93,14 @@ impl Client {
             self.handles().for_each(|handle| reactor.pool.leave(&handle.session, owner, keep_session, reactor.now));
             reactor.await_clean_up(Some(owner));
             reactor.post_events();
-            inbox::forget(owner);
+            mailbox::forget(owner);
         });
     }
 }
 
 /// Adds events behind those that wait for the program.
 pub fn post(events: Vec<Event>) {
-    enter(|_| inbox::post(events));
+    enter(|_| mailbox::post(events));
 }
 
 fn join(

@@ -1,8 +1,11 @@
 //! The module's life: start-up, the end of each request, and shutdown.
 
+use super::classes::{exceptions, recipes, zookeeper};
 use super::engine::hooks::{self, Module};
 use super::engine::{Method, method, save_handler, services};
-use super::{delivery, event_stream, exceptions, logging, recipes, session_handler, settings, signals, zookeeper};
+use super::session_handler;
+use super::state::{logging, settings};
+use super::wait::{delivery, event_stream, signals};
 use crate::client;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -72,7 +75,7 @@ impl Module for ZkRs {
 
     fn begin_request() {
         if ACTIVE.load(Relaxed) {
-            super::time_limit::restart();
+            super::state::time_limit::restart();
             signals::follow_pcntl();
             zookeeper::begin_request();
             logging::flush();
@@ -90,7 +93,7 @@ impl Module for ZkRs {
         event_stream::end_request();
         if zookeeper::end_request() {
             client::end_request();
-            client::inbox::reset();
+            client::mailbox::reset();
         }
         delivery::reset();
         logging::end_request();

@@ -1,7 +1,7 @@
 //! `zk_rs_panic()`, for the tests that show what a bug in the extension does to PHP.
 
+use super::classes::zookeeper::ZooKeeper;
 use super::engine::{Call, PhpResult};
-use super::zookeeper::ZooKeeper;
 use crate::client;
 use std::time::Duration;
 

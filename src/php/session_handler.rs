@@ -1,8 +1,9 @@
 //! `session.save_handler = zookeeper`.
 
+use super::classes::{recipes, zookeeper};
 use super::engine::save_handler::SaveHandler;
 use super::engine::{PhpResult, ini};
-use super::{recipes, settings, zookeeper};
+use super::state::settings;
 use crate::client::{self, Client, Config};
 use crate::proto::{Code, Error, Result};
 use crate::recipes::SessionStore;

@@ -1,12 +1,12 @@
 //! The state of one session, and the entry points through which a driver feeds it.
 
+use super::connection::link::{Link, Phase};
+use super::connection::pipeline::{Failure, Outcome, Pipeline};
+use super::connection::sasl::Login;
 use super::ephemerals::{Leases, Ledger};
-use super::link::{Link, Phase};
-use super::members::Member;
-use super::pipeline::{Failure, Outcome, Pipeline};
-use super::sasl::Login;
-use super::tree_watches::TreeWatches;
+use super::owners::members::Member;
 use super::watches::Watches;
+use super::watches::trees::TreeWatches;
 use super::{Event, News, OwnerId, Time, Token};
 use crate::proto::{Code, Credential, Frame, Path, Request, Zxid, decode_reply};
 use bytes::BytesMut;

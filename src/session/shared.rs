@@ -1,6 +1,6 @@
 //! A machine as its driver and its callers share it, with the tasks that run beside calls.
 
-use super::containers::{self, Containers};
+use super::calls::containers::{self, Containers};
 use super::{Machine, Owner, OwnerId, Settings, Time, Token};
 use parking_lot::{Mutex, MutexGuard};
 use std::any::Any;

@@ -19,7 +19,7 @@ macro_rules! method {
     ($signature:expr, $body:expr, takes_surplus: $takes_surplus:literal) => {{
         extern "C" fn handler(frame: *mut ext_php_rs::zend::ExecuteData, result: *mut $crate::php::engine::Zval) {
             // SAFETY: only the engine calls this, with the frame of the call and the slot for its result.
-            unsafe { $crate::php::engine::invoke(frame, result, $takes_surplus, $body, $crate::php::exceptions::throw) }
+            unsafe { $crate::php::engine::invoke(frame, result, $takes_surplus, $body, $crate::php::classes::exceptions::throw) }
         }
         $crate::php::engine::Method($signature, handler)
     }};

@@ -5,7 +5,7 @@ use super::lease::Turn;
 use super::orphan_scan::OrphanScan;
 use super::removal::Removal;
 use crate::proto::Path;
-use crate::session::standing::{Ban, Condition, Loss};
+use crate::session::owners::standing::{Ban, Condition, Loss};
 use crate::session::{Machine, News, OwnerId, Time, Token};
 use log::warn;
 

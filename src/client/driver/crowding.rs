@@ -1,0 +1,132 @@
+//! Sharing a server's `maxClientCnxns` among more processes than it allows.
+//!
+//! A session that a full server turns away asks its [neighbours](super::neighbours) for room, and an unused one that
+//! is asked ends. Containers behind one address cannot hear each other, so a process that has been turned away also
+//! keeps no unused session for a while.
+
+use super::connection::{Line, Tenure};
+use super::neighbours::{self, Listener};
+use crate::client::config::Server;
+use crate::session::{State, Time};
+use std::net::SocketAddr;
+use std::time::Duration;
+
+/// How long a process that has been turned away keeps no unused session.
+const RESTRAINT: Duration = Duration::from_secs(10);
+/// A process that has given way does not listen for so long, which bounds what a stranger can make it do.
+const RESPITE: Duration = Duration::from_secs(1);
+/// The longest pause after a search that found nobody.
+const LONGEST_SEARCH_PAUSE: Duration = Duration::from_secs(1);
+
+/// One connection's part in this.
+#[derive(Default)]
+pub(in crate::client) enum Role {
+    #[default]
+    None,
+    TurnedAway(Search),
+    /// It listens while it is in use too, so that a request costs no system call.
+    Listening(Listener),
+    /// There was no name to listen at.
+    Unlisted,
+    /// It ends as soon as it is unused.
+    Asked,
+}
+
+/// A search for room.
+pub(in crate::client) struct Search {
+    /// The last that was full.
+    server: SocketAddr,
+    began: Time,
+    /// The servers to which no neighbour had a connection, and when to look again.
+    pauses: Vec<(SocketAddr, Time)>,
+    /// How often it has found a neighbour with a connection.
+    finds: u32,
+}
+
+pub(in crate::client) struct Crowding {
+    /// The ensembles to which no unused session is kept, and until when.
+    restraints: Vec<(Vec<Server>, Time)>,
+    listen_from: Time,
+    has_logged: bool,
+}
+
+impl Crowding {
+    pub const fn new() -> Self {
+        Self { restraints: Vec::new(), listen_from: Time(Duration::ZERO), has_logged: false }
+    }
+
+    /// Whether an unused session may stay.
+    pub fn lets_stay(&mut self, line: &Line, now: Time) -> bool {
+        let is_asked = matches!(line.role, Role::Asked);
+        let is_restrained = |(servers, until): &(Vec<Server>, Time)| now < *until && *servers == line.identity.servers;
+        // In an outage it frees nothing that is wanted, and its caches have the last known data.
+        let gives_way = (is_asked || self.restraints.iter().any(is_restrained)) && is_connected(line);
+        if gives_way && is_asked {
+            self.listen_from = now + RESPITE;
+        }
+        !gives_way
+    }
+
+    /// Acts on what the line's dialling has come to. Returns whether that has ended its session.
+    pub fn follow(&mut self, line: &mut Line, now: Time) -> bool {
+        let full = line.dialer.take_full_server();
+        let Some(peer) = line.peer() else { return full.is_some_and(|server| search(line, server, now)) };
+        if let Role::TurnedAway(Search { server, finds, .. }) = line.role {
+            line.role = Role::None;
+            // A proxy whose server is down looks full too. That is the likelier cause if a connection
+            // was lost just before, and no neighbour has one.
+            if finds > 0 || line.session.lock().is_on_first_connection() {
+                self.restrain(&line.identity.servers, server, now);
+            }
+        }
+        let is_due = matches!((&line.role, line.tenure), (Role::None, Tenure::Pooled)) && is_connected(line);
+        if is_due && line.session.lock().has_reached(self.listen_from) {
+            line.role = Listener::open(peer).map_or(Role::Unlisted, Role::Listening);
+        }
+        false
+    }
+
+    fn restrain(&mut self, ensemble: &[Server], full: SocketAddr, now: Time) {
+        self.restraints.retain(|(servers, until)| now < *until && servers != ensemble);
+        self.restraints.push((ensemble.to_vec(), now + RESTRAINT));
+        if !std::mem::replace(&mut self.has_logged, true) {
+            log::warn!(
+                "{full} turned connections away, so idle processes give theirs up and must connect again; \
+                 raise its maxClientCnxns above the number of workers behind this address"
+            );
+        }
+    }
+}
+
+fn is_connected(line: &Line) -> bool {
+    line.session.lock().state() == State::Connected
+}
+
+/// Returns whether the session has ended, for it is not worth a neighbour's connection.
+fn search(line: &mut Line, server: SocketAddr, now: Time) -> bool {
+    if !matches!(line.role, Role::TurnedAway(_)) {
+        line.role = Role::TurnedAway(Search { server, began: now, pauses: Vec::new(), finds: 0 });
+    }
+    let is_needed = {
+        let machine = line.session.lock();
+        machine.member_ids().len() > 0 || machine.is_cleaning_up(None)
+    };
+    let Role::TurnedAway(search) = &mut line.role else { return false };
+    search.server = server;
+    search.pauses.retain(|(_, until)| now < *until);
+    if search.pauses.iter().any(|(paused, _)| *paused == server) {
+        return false;
+    }
+    // Twice as many each time, since those who are asked may be busy, and another process may take the room.
+    if !neighbours::ask(server, if is_needed { 2_usize.saturating_pow(search.finds) } else { 0 }) {
+        search.pauses.push((server, now + ((now - search.began) / 2).min(LONGEST_SEARCH_PAUSE)));
+        return false;
+    }
+    search.finds += 1;
+    if !is_needed {
+        line.close(now);
+    } else if search.finds == 1 {
+        line.dialer.hurry(now);
+    }
+    !is_needed
+}

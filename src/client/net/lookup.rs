@@ -1,0 +1,58 @@
+//! Name resolution on a thread of its own, since it can take seconds and pings must go on.
+
+use crate::client::config::Server;
+use crate::client::driver::keeper::spawn_deaf;
+use crate::client::driver::wakeup::ring;
+use parking_lot::Mutex;
+use std::io;
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::sync::{Arc, OnceLock};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+type Answer = Result<Vec<SocketAddr>, String>;
+
+/// A lookup that has run for longer is waiting for the network, and holds none of the C library's locks.
+const BUSY_AT_MOST: Duration = Duration::from_millis(250);
+
+/// The lookups that may be running, and when each began.
+static RUNNING: Mutex<Vec<(Instant, JoinHandle<()>)>> = Mutex::new(Vec::new());
+
+/// Before a fork. A child that inherits the resolver's lock could never resolve a name again.
+pub(in crate::client) fn await_quiet() {
+    for (began, thread) in RUNNING.lock().drain(..) {
+        while !thread.is_finished() && began.elapsed() < BUSY_AT_MOST {
+            std::thread::sleep(Duration::from_micros(200));
+        }
+    }
+}
+
+pub(in crate::client) struct Lookup(Arc<OnceLock<Answer>>);
+
+impl Lookup {
+    pub fn start(server: &Server) -> Self {
+        let answer = Arc::<OnceLock<Answer>>::default();
+        let (slot, target) = (answer.clone(), (server.host.clone(), server.port));
+        let describe = |error: io::Error| format!("the name does not resolve: {error}");
+        let started = spawn_deaf("zk_rs lookup", move || {
+            slot.get_or_init(|| target.to_socket_addrs().map(Vec::from_iter).map_err(describe));
+            ring();
+        });
+        match started {
+            Ok(thread) => {
+                let mut running = RUNNING.lock();
+                running.retain(|(_, thread)| !thread.is_finished());
+                running.push((Instant::now(), thread));
+            }
+            Err(error) => {
+                answer.get_or_init(|| Err(describe(error)));
+                ring();
+            }
+        }
+        Self(answer)
+    }
+
+    pub fn answer(&self) -> Option<Answer> {
+        self.0.get().cloned()
+    }
+}

@@ -1,0 +1,4 @@
+//! What the driver needs of the operating system.
+
+pub(super) mod clock;
+pub(super) mod fork;

@@ -1,0 +1,36 @@
+//! The recipes' classes. Each is a thin shell around the recipe of the same name.
+
+mod barriers;
+mod cache;
+mod contenders;
+mod counter;
+mod election;
+mod lock;
+mod membership;
+mod object;
+mod queue;
+mod watch;
+
+use crate::php::state::{flow, time_limit};
+use crate::recipes::Holdings;
+use once_cell::sync::Lazy;
+use std::sync::Arc;
+
+/// What this process holds.
+pub fn holdings() -> Arc<Holdings> {
+    static HOLDINGS: Lazy<Arc<Holdings>> = Lazy::new(Arc::default);
+    HOLDINGS.clone()
+}
+
+pub fn register() {
+    flow::start();
+    time_limit::start();
+    lock::register();
+    election::register();
+    membership::register();
+    cache::register();
+    watch::register();
+    counter::register();
+    barriers::register();
+    queue::register();
+}

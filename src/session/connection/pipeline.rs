@@ -1,0 +1,129 @@
+//! Requests on their way: the bytes to write, and who waits for each answer.
+
+use crate::proto::{Code, Frame, Malformed, Op, Reply, Request, split_frame};
+use crate::session::{Machine, Time};
+use bytes::{Buf, BytesMut};
+use std::collections::VecDeque;
+
+/// Why a request brought no reply.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Failure {
+    /// It is certain that no server carried it out.
+    Unsent,
+    /// The connection broke after it was sent.
+    Lost,
+    /// The server answered with an error.
+    Refused(Code),
+}
+
+/// How a request ended.
+pub type Outcome = Result<Reply, Failure>;
+
+/// Runs when a request ends, before any later frame is looked at. That order is what keeps
+/// watches, the ledger and mirrors in step with the server.
+pub(in crate::session) type Continuation = Box<dyn FnOnce(&mut Machine, Outcome) + Send>;
+
+pub(in crate::session) struct Pending {
+    xid: i32,
+    pub op: Op,
+    pub sent: Time,
+    /// How many bytes of this connection must be written for the whole request to be out.
+    end: u64,
+    pub then: Continuation,
+}
+
+#[derive(Default)]
+pub(in crate::session) struct Pipeline {
+    output: BytesMut,
+    written: u64,
+    /// So many bytes at the end of the output wait for the next answer, or for a request that cannot wait.
+    held: usize,
+    last_xid: i32,
+    pending: VecDeque<Pending>,
+    /// What is yet to come of a reply that is over the limit.
+    to_skip: usize,
+}
+
+impl Pipeline {
+    pub fn push(&mut self, request: &Request, sent: Time, then: Continuation) {
+        let op = request.op();
+        let xid = op.fixed_xid().unwrap_or_else(|| {
+            self.last_xid = self.last_xid.checked_add(1).unwrap_or(1);
+            self.last_xid
+        });
+        request.encode(xid, &mut self.output);
+        self.pending.push_back(Pending { xid, op, sent, end: self.written + self.output.len() as u64, then });
+        self.held = 0;
+    }
+
+    /// What is ready to be written.
+    pub fn output(&self) -> &[u8] {
+        &self.output[..self.output.len() - self.held]
+    }
+
+    /// Holds back all output but the first `ready` bytes, if an answer to an earlier request will end that.
+    pub fn hold_after(&mut self, ready: usize) {
+        if self.pending.front().is_some_and(|first| first.end <= self.written + ready as u64) {
+            self.held = self.output.len() - ready;
+        }
+    }
+
+    pub fn wrote(&mut self, count: usize) {
+        self.output.advance(count);
+        self.written += count as u64;
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.pending.is_empty()
+    }
+
+    pub fn is_skipping(&self) -> bool {
+        self.to_skip > 0
+    }
+
+    /// Takes the next frame off `input`. A read's reply that is over the limit counts as a refusal, and its bytes
+    /// are dropped as they come, so that the connection serves on.
+    pub fn next_frame(&mut self, input: &mut BytesMut) -> Result<Option<Frame>, Malformed> {
+        let skipped = self.to_skip.min(input.len());
+        input.advance(skipped);
+        self.to_skip -= skipped;
+        match split_frame(input) {
+            Err(fault @ Malformed::FrameLength(length @ 0..)) => {
+                let awaited =
+                    self.pending.front().filter(|first| first.op.has_unbounded_reply()).ok_or(fault.clone())?;
+                match Frame::in_place_of_oversized(input) {
+                    Some(Frame::Answer { xid, .. }) if xid != awaited.xid => Err(fault),
+                    frame => Ok(frame.inspect(|_| self.to_skip = size_of::<i32>() + length as usize)),
+                }
+            }
+            frame => frame?.map(Frame::decode).transpose(),
+        }
+    }
+
+    /// The request that an answer belongs to. Answers come in order, except that a server can
+    /// refuse a request without queueing it.
+    pub fn take(&mut self, xid: i32, code: Code) -> Option<Pending> {
+        self.held = 0;
+        let position = self.pending.iter().position(|pending| pending.xid == xid)?;
+        let may_overtake =
+            matches!(code, Code::NOTREADONLY | Code::UNIMPLEMENTED | Code::AUTHREQUIRED | Code::THROTTLEDOP);
+        if position == 0 || may_overtake { self.pending.remove(position) } else { None }
+    }
+
+    /// Gives back the memory of a large request.
+    pub fn shrink(&mut self) {
+        if self.output.is_empty() && self.pending.is_empty() {
+            self.output = BytesMut::new();
+            self.pending.shrink_to(16);
+        }
+    }
+
+    /// Forgets the connection, and tells what became of each request.
+    pub fn abandon(&mut self) -> impl Iterator<Item = (Continuation, Failure)> + use<> {
+        let Self { written, pending, .. } =
+            std::mem::replace(self, Self { last_xid: self.last_xid, ..Self::default() });
+        pending
+            .into_iter()
+            .map(move |Pending { end, then, .. }| (then, if end <= written { Failure::Lost } else { Failure::Unsent }))
+    }
+}

@@ -1,0 +1,41 @@
+//! Showing tree watches the nodes that the program's own reads have found.
+//!
+//! Calls resume before a tree watch has caught up. If another outage cut that short, the program would know of a
+//! node whose deletion the watch could never report.
+
+use crate::proto::{Path, Reply, Request, WatchKind};
+use crate::session::{Machine, Outcome, Seen, TreeEvent};
+
+/// The paths that a request reads in watched trees, each with the number of its step.
+pub(in crate::session) struct Sightings(Vec<(usize, Path)>);
+
+impl Machine {
+    pub(in crate::session) fn expect_sightings(&self, request: &Request) -> Sightings {
+        let steps = match request {
+            _ if self.trees.is_empty() => &[],
+            Request::MultiRead(steps) => *steps,
+            alone => std::slice::from_ref(alone),
+        };
+        let in_trees = steps.iter().enumerate().filter_map(|(index, step)| match *step {
+            Request::Exists { path, .. }
+            | Request::GetData { path, .. }
+            | Request::GetAcl { path }
+            | Request::GetChildren { path }
+            | Request::GetChildren2 { path, .. } => self.trees.covers(path).then(|| (index, Path::trusted(path))),
+            _ => None,
+        });
+        Sightings(in_trees.collect())
+    }
+
+    pub(in crate::session) fn report_sightings(&mut self, Sightings(paths): Sightings, outcome: &Outcome) {
+        let Ok(reply) = outcome else { return };
+        for (index, path) in paths {
+            let reply = reply.of_step(index);
+            let seen = reply.stat().map(|stat| Seen::of(WatchKind::Data, Some(stat)));
+            let children = if let Reply::Names(names, _) = reply { Some(names) } else { None };
+            if seen.is_some() || children.is_some() {
+                self.tell_trees_above(&path, TreeEvent::Found { path: &path, seen, children });
+            }
+        }
+    }
+}
