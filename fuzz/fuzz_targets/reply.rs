@@ -2,7 +2,7 @@
 #![no_main]
 
 use bytes::{Bytes, BytesMut};
-use zk_rs::proto::{Chroot, Frame, Op, Path, Reply, Welcome, decode_reply, split_frame};
+use zk_rs::proto::{Chroot, ConnectResponse, Frame, Op, Path, Reply, decode_reply, split_frame};
 
 /// One opcode for each shape of reply.
 const OPS: [Op; 11] = [
@@ -28,7 +28,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     assert_eq!(&stream[..], &input[framed..]);
 
     let frame = Bytes::copy_from_slice(input);
-    if let Ok(welcome) = Welcome::decode(frame.clone()) {
+    if let Ok(welcome) = ConnectResponse::decode(frame.clone()) {
         assert!(welcome.timeout.is_none_or(|timeout| !timeout.is_zero()));
     }
     match Frame::decode(frame) {

@@ -6,7 +6,7 @@ use super::driver::process::enter;
 use super::driver::reactor::Reactor;
 use super::sys::fork;
 use crate::proto::{CREATOR_ACL, Credential, OPEN_ACL, Path, Result};
-use crate::session::{Event, Handle, Owner, Terms, Token};
+use crate::session::{CallOptions, Event, Handle, Owner, Token};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -22,7 +22,7 @@ pub struct Client {
 impl Client {
     /// Joins a session. Never waits for the network.
     pub fn open(config: Config, timeout: Duration, owner: &Arc<Owner>) -> Result<Self> {
-        let terms = Arc::new(Terms {
+        let options = Arc::new(CallOptions {
             chroot: config.chroot.clone(),
             connect_timeout: config.connect_timeout,
             lasting: config.chroot.top(),
@@ -30,7 +30,7 @@ impl Client {
             max_value: config.max_value,
             acl: if config.creator_acl { CREATOR_ACL } else { OPEN_ACL },
         });
-        let handle = enter(|reactor| join(reactor, &config, timeout, owner, terms))?;
+        let handle = enter(|reactor| join(reactor, &config, timeout, owner, options))?;
         Ok(Self { config, timeout, handle, earlier: Vec::new() })
     }
 
@@ -61,7 +61,7 @@ impl Client {
             if !self.config.auth.contains(&credential) {
                 let mut config = self.config.clone();
                 config.auth.push(credential);
-                let handle = join(reactor, &config, self.timeout, &self.handle.owner, self.handle.terms.clone())?;
+                let handle = join(reactor, &config, self.timeout, &self.handle.owner, self.handle.options.clone())?;
                 let (old, owner) = (std::mem::replace(&mut self.handle, handle), self.handle.owner.id());
                 self.config = config;
                 let has_something = old.session.lock().demote(owner);
@@ -108,10 +108,10 @@ fn join(
     config: &Config,
     timeout: Duration,
     owner: &Arc<Owner>,
-    terms: Arc<Terms>,
+    options: Arc<CallOptions>,
 ) -> Result<Handle> {
     fork::install_handlers();
-    let handle = Handle::new(reactor.pool.session_for(config, timeout, reactor.now)?, owner.clone(), terms);
+    let handle = Handle::new(reactor.pool.session_for(config, timeout, reactor.now)?, owner.clone(), options);
     if reactor.keeper.is_none() {
         reactor.flush();
         reactor.start_keeper().inspect_err(|_| reactor.pool.leave(&handle.session, owner.id(), false, reactor.now))?;

@@ -10,8 +10,8 @@ mod wire;
 pub use error::{Code, Error, Result, Situation, tolerate};
 pub use path::{Chroot, Path};
 pub use record::{Acl, CREATOR_ACL, CreateMode, Credential, EventType, OPEN_ACL, Secret, SessionId, Stat, Zxid, perm};
-pub use reply::{Frame, Names, Node, Reply, Welcome, decode_reply};
-pub use request::{Hello, Op, Request, WatchKind};
+pub use reply::{ConnectResponse, Frame, Names, Node, Reply, decode_reply};
+pub use request::{ConnectRequest, Op, Request, WatchKind};
 pub use wire::{MAX_REPLY, Malformed, READ_SIZE, split_frame};
 
 /// The largest request that a server with the default `jute.maxbuffer` accepts.

@@ -5,9 +5,9 @@ use super::{Acl, Code, EventType, Op, Path, Secret, SessionId, Stat, Zxid};
 use bytes::{Buf, Bytes};
 use std::time::Duration;
 
-/// The server's answer to a [`Hello`](super::Hello).
+/// The server's answer to a [`ConnectRequest`](super::ConnectRequest).
 #[derive(Debug)]
-pub struct Welcome {
+pub struct ConnectResponse {
     /// The session timeout granted; none if the session to resume has expired.
     pub timeout: Option<Duration>,
     /// The session.
@@ -18,7 +18,7 @@ pub struct Welcome {
     pub read_only: bool,
 }
 
-impl Welcome {
+impl ConnectResponse {
     /// Decodes the first frame of a connection.
     pub fn decode(frame: Bytes) -> Decoded<Self> {
         let mut reader = Reader(frame);

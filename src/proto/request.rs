@@ -7,7 +7,7 @@ use std::time::Duration;
 
 /// The first frame on a connection: it opens a session, or resumes one.
 #[derive(Debug)]
-pub struct Hello<'a> {
+pub struct ConnectRequest<'a> {
     /// The newest transaction seen. A server that is behind it hangs up.
     pub last_zxid: Zxid,
     /// The session timeout to ask for.
@@ -20,7 +20,7 @@ pub struct Hello<'a> {
     pub read_only: bool,
 }
 
-impl Hello<'_> {
+impl ConnectRequest<'_> {
     /// Appends the frame.
     pub fn encode(&self, out: &mut BytesMut) {
         let timeout = i32::try_from(self.timeout.as_millis()).unwrap_or(i32::MAX);

@@ -1,7 +1,7 @@
 //! A barrier: processes wait for as long as its node exists.
 
 use crate::proto::{Code, CreateMode, Path, Result, tolerate};
-use crate::session::{Handle, Lookup, Manner, Step, Wait};
+use crate::session::{Handle, Lookup, RetryPolicy, Step, Wait};
 
 /// The barrier at a path. It stays raised until somebody lowers it, as Curator's does.
 pub struct Barrier(pub Path);
@@ -9,12 +9,12 @@ pub struct Barrier(pub Path);
 impl Barrier {
     /// Raises it, if it is not raised.
     pub async fn raise(&self, handle: &Handle) -> Result<()> {
-        handle.ensure_path(&self.0, CreateMode::PERSISTENT, Manner::Repeatable).await
+        handle.ensure_path(&self.0, CreateMode::PERSISTENT, RetryPolicy::Repeatable).await
     }
 
     /// Lowers it, if it is raised.
     pub async fn lower(&self, handle: &Handle) -> Result<()> {
-        tolerate(handle.write(Step::delete(&self.0, -1), Manner::Repeatable).await, &[Code::NONODE])
+        tolerate(handle.write(Step::delete(&self.0, -1), RetryPolicy::Repeatable).await, &[Code::NONODE])
     }
 
     /// Returns whether it was lowered in time.

@@ -3,7 +3,7 @@
 use super::blame::blame;
 use super::names::unique_child;
 use crate::proto::{Code, CreateMode, Path, Result};
-use crate::session::{Handle, Manner, Role, Step};
+use crate::session::{Handle, RetryPolicy, Role, Step};
 
 /// The counter at a path. It is 0 while there is no such node.
 pub struct Counter(pub Path);
@@ -31,7 +31,7 @@ impl Counter {
     pub async fn add(&self, handle: &Handle, amount: i64) -> Result<i64> {
         loop {
             let Some((value, version)) = self.read(handle).await? else {
-                handle.ensure_path(&self.0, CreateMode::PERSISTENT, Manner::Repeatable).await?;
+                handle.ensure_path(&self.0, CreateMode::PERSISTENT, RetryPolicy::Repeatable).await?;
                 continue;
             };
             let overflow = || {
@@ -42,9 +42,9 @@ impl Counter {
             let (receipt, bytes) = (unique_child(handle, &self.0, "receipt").await?, sum.to_be_bytes());
             let steps = [
                 Step::set(&self.0, &bytes, version),
-                Step::ephemeral(&receipt, b"", handle.terms.acl, false, Role::Receipt),
+                Step::ephemeral(&receipt, b"", handle.options.acl, false, Role::Receipt),
             ];
-            match handle.commit(&steps, Manner::Witnessed).await {
+            match handle.commit(&steps, RetryPolicy::Witnessed).await {
                 Ok(_) => return Ok(sum),
                 Err(failure) if matches!(failure.error.code, Code::BADVERSION | Code::NONODE) => {}
                 Err(failure) => return Err(blame(handle, &self.0, failure.error)),

@@ -7,7 +7,7 @@
 use super::WITHDRAWAL_LIMIT;
 use super::names::unique_child;
 use crate::proto::{Code, CreateMode, Path, Result, Stat, Zxid, tolerate};
-use crate::session::{Handle, Lookup, Manner, OwnNode, Role, Step, Token, Wait};
+use crate::session::{Handle, Lookup, OwnNode, RetryPolicy, Role, Step, Token, Wait};
 use parking_lot::Mutex;
 
 struct Round {
@@ -50,7 +50,7 @@ impl DoubleBarrier {
         let (mut node, mut arrived) = self.arrive(handle).await?;
         let handle = &handle.patient();
         loop {
-            let (found, tripwire) = handle.look_and_watch(&self.ready, Lookup::Exists).await?;
+            let (found, watch) = handle.look_and_watch(&self.ready, Lookup::Exists).await?;
             let ready = found.and_then(|reply| reply.stat());
             if let Some(ready) = ready.filter(|ready| ready.mzxid > arrived) {
                 return Ok(Some((node, ready)));
@@ -63,7 +63,7 @@ impl DoubleBarrier {
             let waiting = self.present(handle).await?.iter().filter(|(czxid, _)| *czxid > last_round).count();
             if waiting >= self.members {
                 self.admit(handle, ready).await?;
-            } else if !handle.park(wait, |machine| tripwire.is_tripped(machine) || node.is_lost(machine)).await? {
+            } else if !handle.park(wait, |machine| watch.has_fired(machine) || node.is_lost(machine)).await? {
                 return Ok(None);
             }
         }
@@ -73,7 +73,10 @@ impl DoubleBarrier {
         loop {
             let path = unique_child(handle, &self.path, "member").await?;
             let create = || {
-                handle.write(Step::ephemeral(&path, b"", handle.terms.acl, false, Role::Place), Manner::Housekeeping)
+                handle.write(
+                    Step::ephemeral(&path, b"", handle.options.acl, false, Role::Place),
+                    RetryPolicy::Housekeeping,
+                )
             };
             let node = handle.under(&self.path, CreateMode::Container, create).await?.node;
             if let Some((czxid, node)) = node.and_then(|node| Some((node.czxid()?, node))) {
@@ -87,7 +90,7 @@ impl DoubleBarrier {
             Some(ready) => Step::set(&self.ready, b"", ready.version),
             None => {
                 handle.session.containers().count_child(&self.path);
-                Step::create(&self.ready, b"", handle.terms.acl, CreateMode::PERSISTENT)
+                Step::create(&self.ready, b"", handle.options.acl, CreateMode::PERSISTENT)
             }
         };
         self.race(handle, step).await
@@ -95,7 +98,10 @@ impl DoubleBarrier {
 
     /// A write that it is just as well for another member to make first.
     async fn race(&self, handle: &Handle, step: Step<'_>) -> Result<()> {
-        tolerate(handle.write(step, Manner::Housekeeping).await, &[Code::NODEEXISTS, Code::BADVERSION, Code::NONODE])
+        tolerate(
+            handle.write(step, RetryPolicy::Housekeeping).await,
+            &[Code::NODEEXISTS, Code::BADVERSION, Code::NONODE],
+        )
     }
 
     /// The members' nodes, oldest first.

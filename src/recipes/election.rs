@@ -4,7 +4,7 @@
 use super::Holdings;
 use super::lock_queue::{self, LockQueue, Place, Turn, Want};
 use crate::proto::{Code, Path, Result, Situation, Zxid};
-use crate::session::{Handle, Machine, News, Token, Wait};
+use crate::session::{EventKind, Handle, Machine, Token, Wait};
 use log::warn;
 use parking_lot::Mutex;
 use std::sync::Arc;
@@ -33,7 +33,7 @@ impl Candidacy {
     fn announce(&mut self, machine: &mut Machine) {
         let leads = self.leads(machine);
         if std::mem::replace(&mut self.announced, leads) != leads {
-            self.listeners.iter().for_each(|token| machine.emit(*token, News::Leadership(leads)));
+            self.listeners.iter().for_each(|token| machine.emit(*token, EventKind::Leadership(leads)));
         }
     }
 }

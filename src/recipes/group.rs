@@ -3,7 +3,7 @@
 use super::member_list::MemberList;
 use super::mirror::Mirror;
 use crate::proto::{CreateMode, Path, Result};
-use crate::session::{Handle, Manner, OwnNode, Role, Step, Token};
+use crate::session::{Handle, OwnNode, RetryPolicy, Role, Step, Token};
 
 /// An id and its data.
 pub(super) type Member = (String, Vec<u8>);
@@ -18,9 +18,10 @@ impl Group {
         let path = self.0.checked_child(id)?;
         let has_it = |handle: &&Handle| handle.session.lock().node_of(handle.owner.id(), &path).is_some();
         if let Some(handle) = earlier.iter().chain([handle]).find(has_it) {
-            return handle.write(Step::set(&path, data, -1), Manner::Repeatable).await.map(drop);
+            return handle.write(Step::set(&path, data, -1), RetryPolicy::Repeatable).await.map(drop);
         }
-        let create = || handle.write(Step::ephemeral(&path, data, handle.terms.acl, false, Role::Member), Manner::Once);
+        let create =
+            || handle.write(Step::ephemeral(&path, data, handle.options.acl, false, Role::Member), RetryPolicy::Once);
         handle.under(&self.0, CreateMode::Container, create).await?.node.map(OwnNode::keep);
         Ok(())
     }

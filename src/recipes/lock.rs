@@ -6,7 +6,7 @@ use super::lock_queue::{self, LockQueue, Want};
 use super::semaphore::Semaphore;
 use super::{Holdings, WITHDRAWAL_LIMIT};
 use crate::proto::{Code, Error, Path, Result, Situation, Zxid};
-use crate::session::{Committed, Handle, Machine, Manner, News, Removal, Step, Token, Wait};
+use crate::session::{Committed, EventKind, Handle, Machine, Removal, RetryPolicy, Step, Token, Wait};
 use parking_lot::Mutex;
 use std::sync::Arc;
 
@@ -149,7 +149,7 @@ impl Lock {
         match handle.remove(node).await {
             Ok(Removal::Deleted) => (Verdict::Held, Ok(())),
             Ok(Removal::WasGone) => {
-                listeners.iter().for_each(|listener| handle.session.lock().emit(*listener, News::LockLost));
+                listeners.iter().for_each(|listener| handle.session.lock().emit(*listener, EventKind::LockLost));
                 (Verdict::Lost, Ok(()))
             }
             Ok(Removal::Unknown) => (by_lease, Ok(())),
@@ -188,8 +188,9 @@ impl Lock {
         let mut hold = self.hold.lock();
         let Some(Hold { handle, node, listeners, .. }) = hold.as_mut() else { return };
         let (session, node) = (handle.session.clone(), *node);
-        let tell =
-            move |machine: &mut Machine| machine.node_path(node).is_none().then(|| machine.emit(token, News::LockLost));
+        let tell = move |machine: &mut Machine| {
+            machine.node_path(node).is_none().then(|| machine.emit(token, EventKind::LockLost))
+        };
         handle.session.spawn(token, async move { session.until(tell).await });
         listeners.push(token);
     }
@@ -219,9 +220,9 @@ impl Lock {
     }
 
     /// Makes `steps` only if a lock's `node` still exists. Its name is unique, so it cannot be a stranger's.
-    pub async fn commit(handle: &Handle, node: &Path, steps: &[Step<'_>], manner: Manner) -> Committed {
+    pub async fn commit(handle: &Handle, node: &Path, steps: &[Step<'_>], policy: RetryPolicy) -> Committed {
         let steps: Vec<_> = [Step::check(node, -1)].into_iter().chain(steps.iter().cloned()).collect();
-        let mut failure = match handle.commit(&steps, manner).await {
+        let mut failure = match handle.commit(&steps, policy).await {
             Ok(mut written) => return Ok(written.split_off(1)),
             Err(failure) => failure,
         };

@@ -6,7 +6,7 @@
 use super::Holdings;
 use super::names::{self, KAZOO_LOCK, KAZOO_READ, UNIQUE_PREFIX, is_reader, sequence_of, unique_child};
 use crate::proto::{Code, CreateMode, Names, Path, Reply, Result, Zxid};
-use crate::session::{Change, Handle, Lookup, Machine, Manner, OwnNode, Role, Step, Token, Wait};
+use crate::session::{Change, Handle, Lookup, Machine, OwnNode, RetryPolicy, Role, Step, Token, Wait};
 use futures_lite::future::zip;
 use std::collections::BTreeSet;
 
@@ -193,8 +193,10 @@ impl LockQueue {
             Some(unique) => self.parent.child(&[unique, &suffix].concat()),
             None => unique_child(handle, &self.parent, &suffix).await?,
         };
-        let create = handle
-            .write(Step::ephemeral(&prefix, &self.holder, handle.terms.acl, true, Role::Place), Manner::Housekeeping);
+        let create = handle.write(
+            Step::ephemeral(&prefix, &self.holder, handle.options.acl, true, Role::Place),
+            RetryPolicy::Housekeeping,
+        );
         let (written, listing) = zip(create, handle.children(&self.parent, None)).await;
         let written = written.map_err(|error| error.at(handle.shown(&self.parent)))?;
         let number = written.path.sequence_after(&prefix).unwrap_or(-1);
@@ -209,7 +211,7 @@ impl LockQueue {
             Err(handle.error(Code::INVALIDSTATE, &self.parent).because(cause))
         };
         loop {
-            let (listing, tripwire) = handle.look_and_watch(&self.parent, Lookup::Children).await?;
+            let (listing, watch) = handle.look_and_watch(&self.parent, Lookup::Children).await?;
             let Some(Reply::Names(names, Some(stat))) = listing else { return Ok(true) };
             if stat.czxid > drawn_at {
                 return Ok(true);
@@ -218,7 +220,7 @@ impl LockQueue {
             } else if let Some(other) = names.iter().find(|name| sequence_of(name).is_none()) {
                 return refuse(&format!("it has the child {other}; move that elsewhere"));
             } else if stat.num_children > 0 {
-                if !handle.park(wait, |machine| tripwire.is_tripped(machine)).await? {
+                if !handle.park(wait, |machine| watch.has_fired(machine)).await? {
                     return Ok(false);
                 }
                 continue;
@@ -226,11 +228,11 @@ impl LockQueue {
             let renew = async {
                 let (acl, _) = handle.acl(&self.parent).await?;
                 // A parent with an ACL of its own must not be reaped, and come back with ours.
-                let mode = if acl == handle.terms.acl { CreateMode::Container } else { CreateMode::PERSISTENT };
+                let mode = if acl == handle.options.acl { CreateMode::Container } else { CreateMode::PERSISTENT };
                 let create = Change::Create { data: Some(b"".into()), acl: acl.into(), mode, role: Role::Plain };
                 let steps =
                     [Step::delete(&self.parent, stat.version), Step { path: self.parent.clone(), change: create }];
-                Result::Ok(handle.commit(&steps, Manner::Housekeeping).await?)
+                Result::Ok(handle.commit(&steps, RetryPolicy::Housekeeping).await?)
             };
             match renew.await {
                 Err(error) if matches!(error.code, Code::NONODE | Code::NOTEMPTY | Code::BADVERSION) => {}
@@ -265,17 +267,15 @@ impl LockQueue {
             }
             // A data read, since unlike `exists` it leaves no watch on a node that has gone. The
             // parent's listing serves for a node whose ACL hides it.
-            let (found, tripwire) = match handle.look_and_watch(&self.parent.child(nearest), Lookup::Data).await {
+            let (found, watch) = match handle.look_and_watch(&self.parent.child(nearest), Lookup::Data).await {
                 Err(error) if error.code == Code::NOAUTH => {
                     match handle.look_and_watch(&self.parent, Lookup::Children).await? {
-                        (Some(Reply::Names(now, _)), tripwire) if now.iter().any(|name| name == nearest) => {
-                            (None, tripwire)
-                        }
+                        (Some(Reply::Names(now, _)), watch) if now.iter().any(|name| name == nearest) => (None, watch),
                         _ => continue,
                     }
                 }
                 result => match result? {
-                    (Some(reply), tripwire) => (reply.stat(), tripwire),
+                    (Some(reply), watch) => (reply.stat(), watch),
                     (None, _) => continue,
                 },
             };
@@ -285,7 +285,7 @@ impl LockQueue {
                 continue;
             }
             holdings.map_or(Ok(()), |holdings| holdings.forbid_deadlock(handle, &self.parent, 1, wait))?;
-            if !handle.park(wait, |machine| tripwire.is_tripped(machine) || place.is_lost(machine)).await? {
+            if !handle.park(wait, |machine| watch.has_fired(machine) || place.is_lost(machine)).await? {
                 return Ok(Turn::TimedOut);
             }
             if place.is_lost(&handle.session.lock()) {

@@ -2,7 +2,7 @@
 
 use super::group::Member;
 use super::mirror::{Mirror, Tree, Viewer};
-use crate::session::{Latest, Machine, News, Token, WeakLatest};
+use crate::session::{EventKind, Latest, Machine, Token, WeakLatest};
 use parking_lot::Mutex;
 use std::sync::Arc;
 
@@ -53,7 +53,7 @@ impl Viewer for MemberList {
                 let (mirror, shared) = (Arc::downgrade(mirror), self.told.clone());
                 let (latest, event) = Latest::new(move || mirror.upgrade()?.view(|tree| shared.lock().catch_up(tree)));
                 told.event = Some(event);
-                machine.emit(self.token, News::Members(latest));
+                machine.emit(self.token, EventKind::Members(latest));
             }
         }
     }

@@ -8,7 +8,7 @@ use super::blame::blame;
 use super::lock_queue::{LockQueue, Want};
 use super::names::{sequence_of, unique_child};
 use crate::proto::{Code, CreateMode, Names, Path, Reply, Result, tolerate};
-use crate::session::{Handle, Lookup, Machine, Manner, OwnNode, Role, Step, Wait};
+use crate::session::{Handle, Lookup, Machine, OwnNode, RetryPolicy, Role, Step, Wait};
 use futures_lite::future::zip;
 use parking_lot::Mutex;
 use std::collections::{BTreeSet, VecDeque};
@@ -50,14 +50,14 @@ impl Queue {
 
     /// Adds an item, exactly once.
     pub async fn put(&self, handle: &Handle, item: &[u8]) -> Result<()> {
-        let (prefix, acl) = (self.path.child(ITEM), handle.terms.acl);
+        let (prefix, acl) = (self.path.child(ITEM), handle.options.acl);
         // If the reply is lost, the receipt tells whether the item went in, even if it is consumed by then.
         let receipt = unique_child(handle, &self.claims, "receipt").await?;
         let steps = [
             Step::create(&prefix, item, acl, CreateMode::Persistent { sequential: true }),
             Step::ephemeral(&receipt, b"", acl, false, Role::Receipt),
         ];
-        let put = async || Ok(handle.commit(&steps, Manner::Witnessed).await?);
+        let put = async || Ok(handle.commit(&steps, RetryPolicy::Witnessed).await?);
         handle
             .under(&self.claims, CreateMode::PERSISTENT, put)
             .await
@@ -93,7 +93,7 @@ impl Queue {
     }
 
     async fn await_item(&self, handle: &Handle, wait: &Wait) -> Result<Option<Claim>> {
-        handle.ensure_path(&self.claims, CreateMode::PERSISTENT, Manner::Housekeeping).await?;
+        handle.ensure_path(&self.claims, CreateMode::PERSISTENT, RetryPolicy::Housekeeping).await?;
         let idle = LockQueue { parent: self.path.child("idle"), want: Want::Lock, holder: Vec::new() };
         // A consumer that is busy in a callback would keep new items from all who are in line behind it.
         wait.give_way_in(&idle.parent);
@@ -108,7 +108,7 @@ impl Queue {
             .await;
             let ((items, new_item), (claims, freed_item)) = (items?, claims?);
             if claims.is_none() {
-                handle.ensure_path(&self.claims, CreateMode::PERSISTENT, Manner::Housekeeping).await?;
+                handle.ensure_path(&self.claims, CreateMode::PERSISTENT, RetryPolicy::Housekeeping).await?;
                 continue;
             }
             self.refill(names(items), names(claims));
@@ -117,7 +117,7 @@ impl Queue {
             }
             let out_of_time = wait.is_over(&handle.session.lock());
             let has_news = |machine: &mut Machine| {
-                new_item.is_tripped(machine) || freed_item.is_tripped(machine) || first_in_line.is_lost(machine)
+                new_item.has_fired(machine) || freed_item.has_fired(machine) || first_in_line.is_lost(machine)
             };
             if out_of_time || !handle.park(wait, has_news).await? {
                 return Ok(None);
@@ -153,7 +153,10 @@ impl Queue {
             let Some(path) = self.pick() else { return Ok(None) };
             let mark = self.claims.child(path.name());
             let create = || {
-                handle.write(Step::ephemeral(&mark, b"", handle.terms.acl, false, Role::Marker), Manner::Housekeeping)
+                handle.write(
+                    Step::ephemeral(&mark, b"", handle.options.acl, false, Role::Marker),
+                    RetryPolicy::Housekeeping,
+                )
             };
             let mark = match handle.under(&self.claims, CreateMode::PERSISTENT, create).await {
                 Err(error) if error.code == Code::NODEEXISTS => None,
@@ -204,7 +207,7 @@ impl Queue {
 
     /// The work is done, so the item goes: also if an expiry has taken the claim meanwhile.
     pub async fn finish(&self, handle: &Handle, claim: Claim) -> Result<()> {
-        let result = handle.write(Step::delete(&claim.path, -1), Manner::Housekeeping).await;
+        let result = handle.write(Step::delete(&claim.path, -1), RetryPolicy::Housekeeping).await;
         tolerate(result, &[Code::NONODE]).map_err(|error| blame(handle, &self.path, error))?;
         let mut backlog = self.backlog.lock();
         let position = backlog.iter().position(|item| item.path == claim.path);

@@ -66,7 +66,7 @@ impl Semaphore {
             return lease.confirm(handle).await;
         }
         loop {
-            let (listing, tripwire) = handle.look_and_watch(&self.leases.parent, Lookup::Children).await?;
+            let (listing, watch) = handle.look_and_watch(&self.leases.parent, Lookup::Children).await?;
             match listing {
                 Some(Reply::Names(names, _)) if lease.is_in(&names) && names.iter().len() <= self.capacity => {
                     return lease.confirm(handle).await;
@@ -74,7 +74,7 @@ impl Semaphore {
                 Some(Reply::Names(names, _)) if lease.is_in(&names) => {}
                 _ => return Ok(Turn::Forfeited),
             }
-            if !handle.park(wait, |machine| tripwire.is_tripped(machine) || lease.is_lost(machine)).await? {
+            if !handle.park(wait, |machine| watch.has_fired(machine) || lease.is_lost(machine)).await? {
                 return Ok(Turn::TimedOut);
             }
             if lease.is_lost(&handle.session.lock()) {

@@ -2,7 +2,7 @@
 
 use super::mirror::{Mirror, Viewer};
 use crate::proto::{EventType, Path, Result, WatchKind};
-use crate::session::{Handle, Machine, News, Seen, Session, Subscription, Token};
+use crate::session::{EventKind, Handle, KnownState, Machine, Session, Subscription, Token};
 
 /// A running watch. It goes on when this value is dropped, until its owner leaves the session.
 pub struct Watch {
@@ -16,7 +16,7 @@ impl Viewer for Relay {
     const KEEPS_DATA: bool = false;
 
     fn changed(&mut self, machine: &mut Machine, event: EventType, path: &Path) {
-        machine.emit(self.0, News::Node(event, path.clone()));
+        machine.emit(self.0, EventKind::Node(event, path.clone()));
     }
 }
 
@@ -40,7 +40,7 @@ impl Watch {
                 handle.session.lock().subscribe(
                     path,
                     WatchKind::Children,
-                    Seen::of(WatchKind::Children, stat),
+                    KnownState::of(WatchKind::Children, stat),
                     subscription,
                 );
             }

@@ -25,7 +25,7 @@ pub struct Event {
     /// Which callback.
     pub token: Token,
     /// What happened.
-    pub news: News,
+    pub kind: EventKind,
 }
 
 /// A group's members, as id and data.
@@ -33,7 +33,7 @@ type MemberList = Arc<[(String, Vec<u8>)]>;
 
 /// What happened.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum News {
+pub enum EventKind {
     /// A watched node changed.
     Node(EventType, Path),
     /// The session's state changed.

@@ -7,7 +7,7 @@ use super::ephemerals::{Leases, Ledger};
 use super::owners::members::Member;
 use super::watches::Watches;
 use super::watches::trees::TreeWatches;
-use super::{Event, News, OwnerId, Time, Token};
+use super::{Event, EventKind, OwnerId, Time, Token};
 use crate::proto::{Code, Credential, Frame, Path, Request, Zxid, decode_reply};
 use bytes::BytesMut;
 use std::collections::BTreeMap;
@@ -226,8 +226,8 @@ impl Machine {
     }
 
     /// Adds an event for the program.
-    pub fn emit(&mut self, token: Token, news: News) {
-        self.events.push(Event { token, news });
+    pub fn emit(&mut self, token: Token, kind: EventKind) {
+        self.events.push(Event { token, kind });
     }
 
     /// Takes the events for the program, oldest first.

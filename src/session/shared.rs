@@ -148,9 +148,9 @@ impl Session {
 }
 
 /// A value that a continuation hands to a waiting future.
-pub(super) struct Parcel<T>(Arc<Mutex<Option<T>>>);
+pub(super) struct Oneshot<T>(Arc<Mutex<Option<T>>>);
 
-impl<T> Parcel<T> {
+impl<T> Oneshot<T> {
     /// The parcel, and the function that fills it.
     pub fn new() -> (Self, impl FnOnce(T)) {
         let slot = Arc::new(Mutex::new(None));
@@ -158,7 +158,7 @@ impl<T> Parcel<T> {
     }
 }
 
-impl<T> Future for Parcel<T> {
+impl<T> Future for Oneshot<T> {
     type Output = T;
 
     fn poll(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<T> {

@@ -25,7 +25,7 @@ struct TaggedWrite {
 }
 
 /// A stretch in which a program thinks that it has the lock that it has built by hand.
-pub struct Tenure {
+pub struct Sharing {
     pub holder: String,
     /// The position in the log at which it began to think so.
     pub since: usize,
@@ -33,7 +33,7 @@ pub struct Tenure {
 
 #[derive(Default)]
 pub struct Audit {
-    pub tenures: Vec<Tenure>,
+    pub tenures: Vec<Sharing>,
     /// The tenure that last wrote the balance, and the position in the log; and the same for the last other one.
     balance_writers: [Option<(usize, usize)>; 2],
     pub seats: Vec<Seat>,
@@ -107,15 +107,15 @@ impl Audit {
     }
 
     /// A program whose write succeeds believes that it holds, and has done so since its tenure began.
-    fn note_balance_write(&mut self, tenure: usize, position: usize) {
-        self.check_undisturbed(tenure);
+    fn note_balance_write(&mut self, sharing: usize, position: usize) {
+        self.check_undisturbed(sharing);
         let [last, other] = &mut self.balance_writers;
-        *other = last.replace((tenure, position)).filter(|(last, _)| *last != tenure).or(*other);
+        *other = last.replace((sharing, position)).filter(|(last, _)| *last != sharing).or(*other);
     }
 
-    pub fn check_undisturbed(&self, tenure: usize) {
-        let Tenure { holder, since } = &self.tenures[tenure];
-        if let Some((rival, _)) = self.balance_writers.iter().flatten().find(|(by, at)| *by != tenure && at >= since) {
+    pub fn check_undisturbed(&self, sharing: usize) {
+        let Sharing { holder, since } = &self.tenures[sharing];
+        if let Some((rival, _)) = self.balance_writers.iter().flatten().find(|(by, at)| *by != sharing && at >= since) {
             panic!("never two holders: {holder} goes on after {} has written", self.tenures[*rival].holder);
         }
     }

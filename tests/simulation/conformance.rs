@@ -12,8 +12,8 @@ use std::net::TcpStream;
 use std::rc::Rc;
 use std::time::Duration;
 use zk_rs::proto::{
-    Code, CreateMode, Frame, Hello, OPEN_ACL, Op, Path, Reply, Request, SessionId, Stat, WatchKind, Welcome, Zxid,
-    decode_reply, split_frame,
+    Code, ConnectRequest, ConnectResponse, CreateMode, Frame, OPEN_ACL, Op, Path, Reply, Request, SessionId, Stat,
+    WatchKind, Zxid, decode_reply, split_frame,
 };
 
 const ROUNDS: usize = 4000;
@@ -66,10 +66,10 @@ impl Bench {
         assert!(self.model.accept(0, twin.id));
         let [real, model] = [REAL, MODEL].map(|side| {
             let (timeout, session, mut bytes) = (Duration::from_secs(600), sessions[side], BytesMut::new());
-            Hello { last_zxid: self.zxid, timeout, session, password: &twin.password, read_only: false }
+            ConnectRequest { last_zxid: self.zxid, timeout, session, password: &twin.password, read_only: false }
                 .encode(&mut bytes);
             self.send(&mut twin, side, &bytes);
-            Welcome::decode(self.next_frame(&mut twin, side)).unwrap()
+            ConnectResponse::decode(self.next_frame(&mut twin, side)).unwrap()
         });
         assert_eq!(real.timeout, model.timeout);
         self.aliases.insert(real.session, model.session);

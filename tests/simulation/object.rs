@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 use zk_rs::proto::{Code, Error, Result, Situation};
-use zk_rs::session::{Caller, Event, Handle, Owner, Terms, Wait};
+use zk_rs::session::{CallOptions, Caller, Event, Handle, Owner, Wait};
 
 /// The longest that a call may take without a connection: a waiter bears an outage for T, and then withdraws.
 const OUTAGE_LIMIT: Nanos = 2 * T;
@@ -45,7 +45,11 @@ impl Object {
         let connect_timeout = Duration::from_nanos(stage.dice.pick(&[T / 4, T + T / 4]));
         let owner = Owner::new();
         owner.listen(true);
-        let handle = Handle::new(host.session.clone(), owner, Arc::new(Terms { connect_timeout, ..Terms::default() }));
+        let handle = Handle::new(
+            host.session.clone(),
+            owner,
+            Arc::new(CallOptions { connect_timeout, ..CallOptions::default() }),
+        );
         let (inbox, current_call, is_done, is_closed, is_parked, is_interrupted) = Default::default();
         let successors = RefCell::default();
         Rc::new(Self {
@@ -70,7 +74,7 @@ impl Object {
 
     pub fn hear(&self, event: &Event) {
         if event.token.owner == self.newest().owner.id() {
-            note!(self.stage.trace, "{self} hears {:?}", event.news);
+            note!(self.stage.trace, "{self} hears {:?}", event.kind);
             self.inbox.borrow_mut().push_back(event.clone());
         }
     }

@@ -10,7 +10,7 @@ use std::pin::Pin;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
-use zk_rs::proto::{Welcome, split_frame};
+use zk_rs::proto::{ConnectResponse, split_frame};
 use zk_rs::recipes::Holdings;
 use zk_rs::session::{Machine, Session, Settings, Time, poll_once};
 
@@ -194,9 +194,12 @@ impl Process {
     ) {
         let connection = network.connection(id);
         match split_frame(&mut connection.input).unwrap() {
-            Some(frame) => {
-                machine.welcome("a server", Welcome::decode(frame).unwrap(), Time(Duration::from_nanos(began)), 0)
-            }
+            Some(frame) => machine.welcome(
+                "a server",
+                ConnectResponse::decode(frame).unwrap(),
+                Time(Duration::from_nanos(began)),
+                0,
+            ),
             None if connection.has_ended || began + patience <= self.stage.now() => {
                 machine.dial_failed("a server", "no answer");
                 self.hang_up(network);

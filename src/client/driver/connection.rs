@@ -4,7 +4,7 @@ use super::crowding::Role;
 use super::neighbours::Listener;
 use super::pool::Identity;
 use crate::client::net::dialer::Dialer;
-use crate::client::net::socket::Wire;
+use crate::client::net::socket::Socket;
 use crate::client::net::transport::{BRIEF_WAIT, Patience};
 use crate::session::{Session, Time};
 use bytes::BytesMut;
@@ -24,7 +24,7 @@ const BURST: usize = 8;
 const GATHERING: Duration = Duration::from_micros(100);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::client) enum Tenure {
+pub(in crate::client) enum Sharing {
     /// Open to every object with the same identity.
     Pooled,
     /// For the objects that it has, and ended after them.
@@ -33,39 +33,39 @@ pub(in crate::client) enum Tenure {
     Closing(Time),
 }
 
-pub(in crate::client) struct Line {
+pub(in crate::client) struct Connection {
     pub session: Session,
     pub identity: Identity,
-    pub tenure: Tenure,
+    pub sharing: Sharing,
     /// When an object last left it.
     pub last_used: Time,
     pub role: Role,
     pub dialer: Dialer,
-    wire: Option<Wire>,
+    socket: Option<Socket>,
     last_large_reply: Option<Time>,
 }
 
-impl Line {
-    pub fn new(session: Session, identity: Identity, tenure: Tenure, dialer: Dialer) -> Self {
+impl Connection {
+    pub fn new(session: Session, identity: Identity, sharing: Sharing, dialer: Dialer) -> Self {
         Self {
             session,
             identity,
-            tenure,
+            sharing,
             last_used: Time::default(),
             role: Role::None,
             dialer,
-            wire: None,
+            socket: None,
             last_large_reply: None,
         }
     }
 
-    pub fn wires(&mut self) -> impl Iterator<Item = &mut Wire> {
-        self.wire.iter_mut().chain(self.dialer.wires())
+    pub fn sockets(&mut self) -> impl Iterator<Item = &mut Socket> {
+        self.socket.iter_mut().chain(self.dialer.sockets())
     }
 
     /// The server that it is connected to.
     pub fn peer(&self) -> Option<SocketAddr> {
-        self.wire.as_ref().map(|wire| wire.peer)
+        self.socket.as_ref().map(|socket| socket.peer)
     }
 
     pub fn listener(&mut self) -> Option<&mut Listener> {
@@ -75,14 +75,14 @@ impl Line {
     /// Its sockets to servers, and the one for its neighbours.
     pub fn polled(&mut self) -> impl Iterator<Item = PollFd<'_>> {
         let listener = if let Role::Listening(listener) = &self.role { Some(listener) } else { None };
-        let wires = self.wire.iter_mut().chain(self.dialer.wires()).map(Wire::polled);
-        wires.chain(listener.map(|listener| PollFd::new(listener.as_fd(), PollFlags::POLLIN)))
+        let sockets = self.socket.iter_mut().chain(self.dialer.sockets()).map(Socket::polled);
+        sockets.chain(listener.map(|listener| PollFd::new(listener.as_fd(), PollFlags::POLLIN)))
     }
 
     /// Reads those that `readable` marks, in the order of [`polled`](Self::polled).
     pub fn read(&mut self, readable: &mut impl Iterator<Item = bool>) {
-        for wire in self.wires().filter(|_| readable.next() == Some(true)) {
-            wire.read(Patience::None);
+        for socket in self.sockets().filter(|_| readable.next() == Some(true)) {
+            socket.read(Patience::None);
         }
         if self.listener().is_some() && readable.next() == Some(true) {
             self.role = Role::Asked;
@@ -91,7 +91,7 @@ impl Line {
 
     /// Closes the sockets and leaves the machine as it is.
     pub fn drop_sockets(&mut self) {
-        (self.wire, self.role) = (None, Role::None);
+        (self.socket, self.role) = (None, Role::None);
         self.dialer.stop();
     }
 
@@ -100,12 +100,12 @@ impl Line {
     }
 
     pub fn is_closing(&self) -> bool {
-        matches!(self.tenure, Tenure::Closing(_))
+        matches!(self.sharing, Sharing::Closing(_))
     }
 
     pub fn close(&mut self, now: Time) {
         if !self.is_closing() {
-            self.tenure = Tenure::Closing(now + CLOSE_LIMIT);
+            self.sharing = Sharing::Closing(now + CLOSE_LIMIT);
             self.role = Role::None;
             self.dialer.stop();
             self.session.close();
@@ -113,31 +113,31 @@ impl Line {
     }
 
     /// Its wire, if all that it waits for is an answer, and that is not overdue.
-    pub fn wire_about_to_answer(&mut self, now: Time) -> Option<&mut Wire> {
+    pub fn wire_about_to_answer(&mut self, now: Time) -> Option<&mut Socket> {
         let machine = self.session.lock();
         let is_fresh = machine.unanswered_since().is_some_and(|since| now - since < BRIEF_WAIT);
-        self.wire.as_mut().filter(|wire| is_fresh && !wire.backlog && !machine.wants_connection())
+        self.socket.as_mut().filter(|socket| is_fresh && !socket.backlog && !machine.wants_connection())
     }
 
     /// Feeds the machine what was last read.
     pub fn feed(&mut self, now: Time) {
         let mut machine = self.session.lock();
         machine.set_time(now);
-        let Some(wire) = &mut self.wire else { return };
-        match wire.take_arrival() {
+        let Some(socket) = &mut self.socket else { return };
+        match socket.take_arrival() {
             Ok(false) => {}
             Ok(true) => {
-                if wire.input.len() > LARGE_REPLY {
+                if socket.input.len() > LARGE_REPLY {
                     self.last_large_reply = Some(now);
                 }
-                if machine.receive(&mut wire.input) >= BURST {
-                    wire.unread_until = Some(now + GATHERING);
+                if machine.receive(&mut socket.input) >= BURST {
+                    socket.unread_until = Some(now + GATHERING);
                 }
             }
             Err(error) => machine.disconnect(&error.to_string()),
         }
-        if wire.input.is_empty() && self.last_large_reply.take_if(|at| now - *at > BUFFER_LIFE).is_some() {
-            wire.input = BytesMut::new();
+        if socket.input.is_empty() && self.last_large_reply.take_if(|at| now - *at > BUFFER_LIFE).is_some() {
+            socket.input = BytesMut::new();
         }
     }
 
@@ -145,27 +145,28 @@ impl Line {
     pub fn flush(&mut self) -> bool {
         let machine = &mut *self.session.lock();
         let before = (machine.is_linked(), machine.state(), machine.epoch());
-        if matches!(self.tenure, Tenure::Closing(limit) if machine.has_reached(limit)) {
+        if matches!(self.sharing, Sharing::Closing(limit) if machine.has_reached(limit)) {
             machine.disconnect("the server did not confirm the session's end");
         }
-        if !machine.is_linked() && self.wire.take().is_some() {
+        if !machine.is_linked() && self.socket.take().is_some() {
             self.role = Role::None;
             self.dialer.restart(machine);
         }
         if machine.wants_connection()
-            && let Some(wire) = self.dialer.advance(machine)
+            && let Some(socket) = self.dialer.advance(machine)
         {
-            self.wire = Some(wire);
+            self.socket = Some(socket);
         }
-        if let Some(wire) = &mut self.wire {
-            match wire.write(machine.output()) {
+        if let Some(socket) = &mut self.socket {
+            match socket.write(machine.output()) {
                 Ok(taken) => machine.wrote(taken),
                 Err(error) => machine.disconnect(&error.to_string()),
             }
-            wire.expects_input = machine.expects_input();
-            wire.unread_until.into_iter().for_each(|until| machine.wake_at(until));
+            socket.expects_input = machine.expects_input();
+            socket.unread_until.into_iter().for_each(|until| machine.wake_at(until));
         }
-        before != (machine.is_linked(), machine.state(), machine.epoch()) || self.wire.is_some() != machine.is_linked()
+        before != (machine.is_linked(), machine.state(), machine.epoch())
+            || self.socket.is_some() != machine.is_linked()
     }
 
     pub fn deadline(&self) -> Option<Time> {

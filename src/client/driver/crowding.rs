@@ -4,7 +4,7 @@
 //! is asked ends. Containers behind one address cannot hear each other, so a process that has been turned away also
 //! keeps no unused session for a while.
 
-use super::connection::{Line, Tenure};
+use super::connection::{Connection, Sharing};
 use super::neighbours::{self, Listener};
 use crate::client::config::Server;
 use crate::session::{State, Time};
@@ -56,11 +56,12 @@ impl Crowding {
     }
 
     /// Whether an unused session may stay.
-    pub fn lets_stay(&mut self, line: &Line, now: Time) -> bool {
-        let is_asked = matches!(line.role, Role::Asked);
-        let is_restrained = |(servers, until): &(Vec<Server>, Time)| now < *until && *servers == line.identity.servers;
+    pub fn lets_stay(&mut self, connection: &Connection, now: Time) -> bool {
+        let is_asked = matches!(connection.role, Role::Asked);
+        let is_restrained =
+            |(servers, until): &(Vec<Server>, Time)| now < *until && *servers == connection.identity.servers;
         // In an outage it frees nothing that is wanted, and its caches have the last known data.
-        let gives_way = (is_asked || self.restraints.iter().any(is_restrained)) && is_connected(line);
+        let gives_way = (is_asked || self.restraints.iter().any(is_restrained)) && is_connected(connection);
         if gives_way && is_asked {
             self.listen_from = now + RESPITE;
         }
@@ -68,20 +69,21 @@ impl Crowding {
     }
 
     /// Acts on what the line's dialling has come to. Returns whether that has ended its session.
-    pub fn follow(&mut self, line: &mut Line, now: Time) -> bool {
-        let full = line.dialer.take_full_server();
-        let Some(peer) = line.peer() else { return full.is_some_and(|server| search(line, server, now)) };
-        if let Role::TurnedAway(Search { server, finds, .. }) = line.role {
-            line.role = Role::None;
+    pub fn follow(&mut self, connection: &mut Connection, now: Time) -> bool {
+        let full = connection.dialer.take_full_server();
+        let Some(peer) = connection.peer() else { return full.is_some_and(|server| search(connection, server, now)) };
+        if let Role::TurnedAway(Search { server, finds, .. }) = connection.role {
+            connection.role = Role::None;
             // A proxy whose server is down looks full too. That is the likelier cause if a connection
             // was lost just before, and no neighbour has one.
-            if finds > 0 || line.session.lock().is_on_first_connection() {
-                self.restrain(&line.identity.servers, server, now);
+            if finds > 0 || connection.session.lock().is_on_first_connection() {
+                self.restrain(&connection.identity.servers, server, now);
             }
         }
-        let is_due = matches!((&line.role, line.tenure), (Role::None, Tenure::Pooled)) && is_connected(line);
-        if is_due && line.session.lock().has_reached(self.listen_from) {
-            line.role = Listener::open(peer).map_or(Role::Unlisted, Role::Listening);
+        let is_due =
+            matches!((&connection.role, connection.sharing), (Role::None, Sharing::Pooled)) && is_connected(connection);
+        if is_due && connection.session.lock().has_reached(self.listen_from) {
+            connection.role = Listener::open(peer).map_or(Role::Unlisted, Role::Listening);
         }
         false
     }
@@ -98,20 +100,20 @@ impl Crowding {
     }
 }
 
-fn is_connected(line: &Line) -> bool {
-    line.session.lock().state() == State::Connected
+fn is_connected(connection: &Connection) -> bool {
+    connection.session.lock().state() == State::Connected
 }
 
 /// Returns whether the session has ended, for it is not worth a neighbour's connection.
-fn search(line: &mut Line, server: SocketAddr, now: Time) -> bool {
-    if !matches!(line.role, Role::TurnedAway(_)) {
-        line.role = Role::TurnedAway(Search { server, began: now, pauses: Vec::new(), finds: 0 });
+fn search(connection: &mut Connection, server: SocketAddr, now: Time) -> bool {
+    if !matches!(connection.role, Role::TurnedAway(_)) {
+        connection.role = Role::TurnedAway(Search { server, began: now, pauses: Vec::new(), finds: 0 });
     }
     let is_needed = {
-        let machine = line.session.lock();
+        let machine = connection.session.lock();
         machine.member_ids().len() > 0 || machine.is_cleaning_up(None)
     };
-    let Role::TurnedAway(search) = &mut line.role else { return false };
+    let Role::TurnedAway(search) = &mut connection.role else { return false };
     search.server = server;
     search.pauses.retain(|(_, until)| now < *until);
     if search.pauses.iter().any(|(paused, _)| *paused == server) {
@@ -124,9 +126,9 @@ fn search(line: &mut Line, server: SocketAddr, now: Time) -> bool {
     }
     search.finds += 1;
     if !is_needed {
-        line.close(now);
+        connection.close(now);
     } else if search.finds == 1 {
-        line.dialer.hurry(now);
+        connection.dialer.hurry(now);
     }
     !is_needed
 }

@@ -5,8 +5,8 @@
 
 use super::neighbours::Listener;
 use super::process;
-use super::wakeup::{Bell, ring};
-use crate::client::net::socket::Wire;
+use super::wakeup::{Wakeup, ring};
+use crate::client::net::socket::Socket;
 use crate::session::Time;
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
 use nix::sys::signal::{SigSet, SigmaskHow};
@@ -39,7 +39,7 @@ fn edge(flags: EpollFlags) -> EpollEvent {
 }
 
 impl Keeper {
-    pub fn start(bell: &Bell) -> io::Result<Self> {
+    pub fn start(bell: &Wakeup) -> io::Result<Self> {
         let epoll = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?;
         let timer = TimerFd::new(ClockId::CLOCK_BOOTTIME, TimerFlags::TFD_CLOEXEC | TimerFlags::TFD_NONBLOCK)?;
         epoll.add(&timer, edge(EpollFlags::EPOLLIN))?;
@@ -62,15 +62,15 @@ impl Keeper {
         std::mem::forget(self.thread);
     }
 
-    pub fn ignore(&self, wire: &mut Wire) {
-        if wire.watched.is_some_and(|flags| !flags.is_empty()) {
-            self.register(wire, EpollFlags::empty());
+    pub fn ignore(&self, socket: &mut Socket) {
+        if socket.watched.is_some_and(|flags| !flags.is_empty()) {
+            self.register(socket, EpollFlags::empty());
         }
     }
 
-    pub fn watch(&self, wire: &mut Wire) {
-        if wire.watched != Some(wire.keeper_interest()) {
-            self.register(wire, wire.keeper_interest());
+    pub fn watch(&self, socket: &mut Socket) {
+        if socket.watched != Some(socket.keeper_interest()) {
+            self.register(socket, socket.keeper_interest());
         }
     }
 
@@ -82,13 +82,13 @@ impl Keeper {
         }
     }
 
-    fn register(&self, wire: &mut Wire, flags: EpollFlags) {
-        let result = match wire.watched {
-            Some(_) => self.epoll.modify(&wire.transport, &mut edge(flags)),
-            None => self.epoll.add(&wire.transport, edge(flags)),
+    fn register(&self, socket: &mut Socket, flags: EpollFlags) {
+        let result = match socket.watched {
+            Some(_) => self.epoll.modify(&socket.transport, &mut edge(flags)),
+            None => self.epoll.add(&socket.transport, edge(flags)),
         };
         match result {
-            Ok(()) => wire.watched = Some(flags),
+            Ok(()) => socket.watched = Some(flags),
             Err(error) => log::error!("cannot watch a socket, so events will be late: {error}"),
         }
     }

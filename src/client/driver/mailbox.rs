@@ -1,6 +1,6 @@
 //! Events on their way to the program's thread.
 
-use crate::session::{Event, News, OwnerId};
+use crate::session::{Event, EventKind, OwnerId};
 use foldhash::HashSet;
 use parking_lot::Mutex;
 use std::collections::VecDeque;
@@ -40,7 +40,7 @@ pub fn waiting() -> usize {
 
 /// Whether it tells of the session or of what the program holds. Such events come in no floods.
 fn is_urgent(event: &&Event) -> bool {
-    !matches!(event.news, News::Node(..) | News::Members(_))
+    !matches!(event.kind, EventKind::Node(..) | EventKind::Members(_))
 }
 
 /// Whether an event waits that tells of the session or of what the program holds.

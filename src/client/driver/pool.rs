@@ -1,6 +1,6 @@
 //! The process's sessions: who shares one, and how long an unused one is kept.
 
-use super::connection::{Line, Tenure};
+use super::connection::{Connection, Sharing};
 use super::crowding::Crowding;
 use crate::client::config::{Config, Server};
 use crate::client::net::dialer::Dialer;
@@ -39,7 +39,7 @@ impl Identity {
 }
 
 pub(in crate::client) struct Pool {
-    pub lines: Vec<Line>,
+    pub connections: Vec<Connection>,
     pub max_idle: usize,
     /// Whether servers are tried in random order, which spreads workers over an ensemble.
     pub shuffle: bool,
@@ -48,15 +48,17 @@ pub(in crate::client) struct Pool {
 
 impl Pool {
     pub const fn new() -> Self {
-        Self { lines: Vec::new(), max_idle: 16, shuffle: true, crowding: Crowding::new() }
+        Self { connections: Vec::new(), max_idle: 16, shuffle: true, crowding: Crowding::new() }
     }
 
     /// The session for `config`: a pooled one if there is one and it may be shared, or else a new one.
     pub fn session_for(&mut self, config: &Config, timeout: Duration, now: Time) -> Result<Session> {
         let identity = Identity::new(config, timeout);
-        let shared = |line: &&Line| config.persistent && line.tenure == Tenure::Pooled && line.identity == identity;
-        if let Some(line) = self.lines.iter().find(shared) {
-            return Ok(line.session.clone());
+        let shared = |connection: &&Connection| {
+            config.persistent && connection.sharing == Sharing::Pooled && connection.identity == identity
+        };
+        if let Some(connection) = self.connections.iter().find(shared) {
+            return Ok(connection.session.clone());
         }
         let mut servers = config.servers.clone();
         if self.shuffle {
@@ -73,25 +75,27 @@ impl Pool {
         };
         let dialer = Dialer::new(servers, config.tls.clone())?;
         let session = Session::new(settings, now);
-        let tenure = if config.persistent { Tenure::Pooled } else { Tenure::Private };
-        self.lines.push(Line::new(session.clone(), identity, tenure, dialer));
+        let sharing = if config.persistent { Sharing::Pooled } else { Sharing::Private };
+        self.connections.push(Connection::new(session.clone(), identity, sharing, dialer));
         Ok(session)
     }
 
     /// Takes an object off a session. If it was the last and `keep` is false, the session ends.
     pub fn leave(&mut self, session: &Session, owner: OwnerId, keep: bool, now: Time) {
-        let Some(line) = self.lines.iter_mut().find(|line| line.session == *session) else { return };
-        line.last_used = now;
+        let Some(connection) = self.connections.iter_mut().find(|connection| connection.session == *session) else {
+            return;
+        };
+        connection.last_used = now;
         let (last, linked) = {
             let machine = session.lock();
             (machine.member_ids().eq([owner]), machine.is_linked())
         };
-        if last && !keep && line.tenure == Tenure::Pooled {
-            line.tenure = Tenure::Private;
+        if last && !keep && connection.sharing == Sharing::Pooled {
+            connection.sharing = Sharing::Private;
         }
-        if last && line.tenure == Tenure::Private && linked {
+        if last && connection.sharing == Sharing::Private && linked {
             // The session's end takes all its nodes and watches in one step.
-            line.close(now);
+            connection.close(now);
         }
         session.dismiss(owner);
     }
@@ -99,32 +103,36 @@ impl Pool {
     /// Ends the sessions that have no further use, and forgets those that have ended.
     pub fn prune(&mut self, now: Time) {
         let mut idle = 0;
-        for line in &mut self.lines {
-            let machine = line.session.lock();
+        for connection in &mut self.connections {
+            let machine = connection.session.lock();
             if machine.member_ids().len() > 0 {
                 continue;
             }
-            let is_reusable =
-                line.tenure == Tenure::Pooled && !machine.has_stuck_nodes() && machine.state() != State::AuthFailed;
+            let is_reusable = connection.sharing == Sharing::Pooled
+                && !machine.has_stuck_nodes()
+                && machine.state() != State::AuthFailed;
             // In an outage, only a reconnect can remove the session's nodes before they expire.
             let may_end = machine.is_linked() || !machine.is_cleaning_up(None);
             drop(machine);
-            if is_reusable && self.crowding.lets_stay(line, now) {
+            if is_reusable && self.crowding.lets_stay(connection, now) {
                 idle += 1;
             } else if may_end {
-                line.close(now);
+                connection.close(now);
             }
         }
         for _ in self.max_idle..idle {
-            let unused =
-                |line: &&mut Line| line.tenure == Tenure::Pooled && line.session.lock().member_ids().len() == 0;
-            if let Some(oldest) = self.lines.iter_mut().filter(unused).min_by_key(|line| line.last_used) {
-                oldest.tenure = Tenure::Private;
+            let unused = |connection: &&mut Connection| {
+                connection.sharing == Sharing::Pooled && connection.session.lock().member_ids().len() == 0
+            };
+            if let Some(oldest) =
+                self.connections.iter_mut().filter(unused).min_by_key(|connection| connection.last_used)
+            {
+                oldest.sharing = Sharing::Private;
             }
         }
         if idle > self.max_idle {
             return self.prune(now);
         }
-        self.lines.retain(|line| !line.session.lock().is_closed());
+        self.connections.retain(|connection| !connection.session.lock().is_closed());
     }
 }

@@ -1,6 +1,6 @@
 //! The process's one reactor, and how the calling thread and the keeper take turns with it.
 
-use super::connection::{CLOSE_LIMIT, Line};
+use super::connection::{CLOSE_LIMIT, Connection};
 use super::reactor::Reactor;
 use super::{mailbox, wakeup};
 use crate::client::sys::fork;
@@ -126,13 +126,13 @@ impl Reactor {
     /// Waits for ending sessions to end and for discarded nodes to go: those of `owner`, or all.
     pub(in crate::client) fn await_clean_up(&mut self, owner: Option<OwnerId>) {
         // Counted from when the server fell silent, so that the waits of many objects do not add up.
-        let busy = |line: &Line| {
-            let mut machine = line.session.lock();
+        let busy = |connection: &Connection| {
+            let mut machine = connection.session.lock();
             let limit = machine.unanswered_since().map(|since| since + CLEAN_UP_LIMIT);
-            (line.is_closing() || machine.is_cleaning_up(owner))
+            (connection.is_closing() || machine.is_cleaning_up(owner))
                 && limit.is_some_and(|limit| !machine.has_reached(limit))
         };
-        self.run(Some(self.now + CLEAN_UP_LIMIT), |reactor| (!reactor.pool.lines.iter().any(busy)).then_some(()));
+        self.run(Some(self.now + CLEAN_UP_LIMIT), |reactor| (!reactor.pool.connections.iter().any(busy)).then_some(()));
     }
 }
 
@@ -173,7 +173,8 @@ pub fn drive<F: Future + ?Sized>(
 /// Ends what every object has on every session, and waits for the nodes to go.
 pub fn end_request() {
     enter(|reactor| {
-        for session in reactor.pool.lines.iter().map(|line| line.session.clone()).collect::<Vec<_>>() {
+        for session in reactor.pool.connections.iter().map(|connection| connection.session.clone()).collect::<Vec<_>>()
+        {
             let members: Vec<_> = session.lock().member_ids().collect();
             members.into_iter().for_each(|owner| reactor.pool.leave(&session, owner, true, reactor.now));
         }
@@ -185,9 +186,9 @@ pub fn end_request() {
 pub fn shut_down() {
     let keeper = enter(|reactor| {
         let now = reactor.now;
-        reactor.pool.lines.iter_mut().for_each(|line| line.close(now));
-        reactor.run(Some(now + CLOSE_LIMIT), |reactor| reactor.pool.lines.is_empty().then_some(()));
-        reactor.pool.lines.clear();
+        reactor.pool.connections.iter_mut().for_each(|connection| connection.close(now));
+        reactor.run(Some(now + CLOSE_LIMIT), |reactor| reactor.pool.connections.is_empty().then_some(()));
+        reactor.pool.connections.clear();
         reactor.keeper.take()
     });
     if let Some((keeper, _bell)) = keeper {
@@ -200,10 +201,10 @@ pub fn statistics() -> Vec<Statistics> {
     enter(|reactor| {
         reactor
             .pool
-            .lines
+            .connections
             .iter()
-            .filter(|line| !line.is_closing())
-            .map(|line| line.session.lock().statistics())
+            .filter(|connection| !connection.is_closing())
+            .map(|connection| connection.session.lock().statistics())
             .collect()
     })
 }

@@ -18,9 +18,9 @@ pub fn ring() {
     RINGING.fetch_sub(1, SeqCst);
 }
 
-pub(in crate::client) struct Bell(EventFd);
+pub(in crate::client) struct Wakeup(EventFd);
 
-impl Bell {
+impl Wakeup {
     pub fn new() -> nix::Result<Self> {
         let bell = EventFd::from_flags(EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK)?;
         DESCRIPTOR.store(bell.as_raw_fd(), SeqCst);
@@ -38,13 +38,13 @@ impl Bell {
     }
 }
 
-impl AsFd for Bell {
+impl AsFd for Wakeup {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
     }
 }
 
-impl Drop for Bell {
+impl Drop for Wakeup {
     fn drop(&mut self) {
         DESCRIPTOR.store(-1, SeqCst);
         while RINGING.load(SeqCst) > 0 {

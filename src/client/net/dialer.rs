@@ -5,11 +5,11 @@
 
 use super::admission::Admission;
 use super::lookup::Lookup;
-use super::socket::Wire;
+use super::socket::Socket;
 use super::tls::{HUNG_UP, Tls, TlsFiles};
 use super::transport::{Transport, is_hang_up};
 use crate::client::config::Server;
-use crate::proto::{Code, Frame, Result, Welcome, split_frame};
+use crate::proto::{Code, ConnectResponse, Frame, Result, split_frame};
 use crate::session::{Machine, SASL_REQUIRED, State, Time};
 use bytes::{Buf, BytesMut};
 use std::collections::VecDeque;
@@ -42,7 +42,7 @@ struct Target {
 
 struct Attempt {
     target: usize,
-    wire: Wire,
+    socket: Socket,
     hello: BytesMut,
     /// How much of the machine's early output has followed the hello.
     early: usize,
@@ -98,8 +98,8 @@ impl Dialer {
         })
     }
 
-    pub fn wires(&mut self) -> impl Iterator<Item = &mut Wire> {
-        self.attempts.iter_mut().map(|attempt| &mut attempt.wire)
+    pub fn sockets(&mut self) -> impl Iterator<Item = &mut Socket> {
+        self.attempts.iter_mut().map(|attempt| &mut attempt.socket)
     }
 
     pub fn is_looking_up(&self) -> bool {
@@ -168,7 +168,7 @@ impl Dialer {
     }
 
     /// Moves every attempt on. Returns the wire of one that the machine has taken up.
-    pub fn advance(&mut self, machine: &mut Machine) -> Option<Wire> {
+    pub fn advance(&mut self, machine: &mut Machine) -> Option<Socket> {
         if std::mem::replace(&mut self.epoch, machine.epoch()) != self.epoch {
             self.stop();
         }
@@ -190,7 +190,7 @@ impl Dialer {
                         machine.dial_hung_up();
                         let admission = &mut self.targets[attempt.target].admission;
                         if admission.note_hang_up(attempt.has_spoken.then_some(waited), machine.now()) {
-                            self.full_server = Some(attempt.wire.peer);
+                            self.full_server = Some(attempt.socket.peer);
                         }
                     }
                     if error.kind() != ErrorKind::ConnectionRefused {
@@ -212,8 +212,8 @@ impl Dialer {
         }
     }
 
-    fn win(&mut self, index: usize, welcome: Welcome, machine: &mut Machine) -> Option<Wire> {
-        let Attempt { target, mut wire, began, early, .. } = self.attempts.remove(index);
+    fn win(&mut self, index: usize, welcome: ConnectResponse, machine: &mut Machine) -> Option<Socket> {
+        let Attempt { target, mut socket, began, early, .. } = self.attempts.remove(index);
         self.stop();
         self.head_start = ((machine.now() - began) * 2).clamp(HEAD_START, LEISURE);
         machine.welcome(&self.targets[target].name, welcome, began, uuid::Uuid::new_v4().as_u128());
@@ -224,8 +224,8 @@ impl Dialer {
             return None;
         }
         machine.wrote(early);
-        machine.receive(&mut wire.input);
-        Some(wire)
+        machine.receive(&mut socket.input);
+        Some(socket)
     }
 
     fn fail(&mut self, index: usize, why: String, machine: &mut Machine) {
@@ -278,7 +278,7 @@ impl Dialer {
                 match Transport::connect(address, tls) {
                     Ok(transport) => self.attempts.push(Attempt {
                         target,
-                        wire: Wire::new(transport, address),
+                        socket: Socket::new(transport, address),
                         hello: machine.hello(),
                         early: 0,
                         began,
@@ -301,20 +301,20 @@ impl Dialer {
 }
 
 impl Attempt {
-    fn advance(&mut self, early_output: &[u8], now: Time) -> io::Result<Option<Welcome>> {
-        self.wire.take_arrival()?;
+    fn advance(&mut self, early_output: &[u8], now: Time) -> io::Result<Option<ConnectResponse>> {
+        self.socket.take_arrival()?;
         if now < self.began {
             return Ok(None);
         }
-        let taken = self.wire.write(&self.hello)?;
+        let taken = self.socket.write(&self.hello)?;
         self.has_spoken = true;
         self.hello.advance(taken);
         if let Some(rest @ [_, ..]) = early_output.get(self.early..).filter(|_| self.hello.is_empty()) {
-            self.early += self.wire.write(rest)?;
+            self.early += self.socket.write(rest)?;
         }
         let foreign = |fault| io::Error::other(format!("{fault}; it may be a TLS port, or not ZooKeeper"));
-        let Some(frame) = split_frame(&mut self.wire.input).map_err(foreign)? else { return Ok(None) };
-        Welcome::decode(frame.clone()).map(Some).map_err(|fault| match Frame::decode(frame) {
+        let Some(frame) = split_frame(&mut self.socket.input).map_err(foreign)? else { return Ok(None) };
+        ConnectResponse::decode(frame.clone()).map(Some).map_err(|fault| match Frame::decode(frame) {
             // On a server with Netty, the refusal of an early read can overtake the welcome.
             Ok(Frame::Answer { code: Code::AUTHREQUIRED, .. }) => io::Error::other(SASL_REQUIRED),
             _ => foreign(fault),

@@ -10,7 +10,7 @@ use std::io;
 use std::net::SocketAddr;
 use std::os::fd::AsFd;
 
-pub(in crate::client) struct Wire {
+pub(in crate::client) struct Socket {
     pub transport: Transport,
     pub peer: SocketAddr,
     pub input: BytesMut,
@@ -27,7 +27,7 @@ pub(in crate::client) struct Wire {
     pub watched: Option<EpollFlags>,
 }
 
-impl Wire {
+impl Socket {
     pub fn new(transport: Transport, peer: SocketAddr) -> Self {
         Self {
             transport,

@@ -1,9 +1,9 @@
 //! Fork. The child closes its copies of the descriptors at once, and does the rest on first use,
 //! since most children only `exec`.
 
-use crate::client::driver::connection::Line;
+use crate::client::driver::connection::Connection;
 use crate::client::driver::reactor::Reactor;
-use crate::client::driver::wakeup::Bell;
+use crate::client::driver::wakeup::Wakeup;
 use crate::client::driver::{mailbox, process};
 use crate::client::net::lookup;
 use std::cell::RefCell;
@@ -51,8 +51,8 @@ extern "C" fn in_parent() {
 extern "C" fn in_child() {
     let Some(mut reactor) = HELD.take() else { return };
     // Only close(): anything else done to these descriptors would be done to the parent's.
-    reactor.pool.lines.iter_mut().for_each(Line::drop_sockets);
-    Bell::forget_ringers();
+    reactor.pool.connections.iter_mut().for_each(Connection::drop_sockets);
+    Wakeup::forget_ringers();
     if let Some((keeper, _bell)) = reactor.keeper.take() {
         keeper.abandon();
     }
@@ -66,7 +66,7 @@ extern "C" fn in_child() {
 pub(in crate::client) fn recover(reactor: &mut Reactor) {
     if INHERITED.load(Relaxed) {
         INHERITED.store(false, Relaxed);
-        reactor.pool.lines.iter().for_each(|line| line.session.disown());
-        reactor.pool.lines.retain(|line| line.session.lock().member_ids().len() > 0);
+        reactor.pool.connections.iter().for_each(|connection| connection.session.disown());
+        reactor.pool.connections.retain(|connection| connection.session.lock().member_ids().len() > 0);
     }
 }

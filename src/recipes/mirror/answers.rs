@@ -3,7 +3,7 @@
 use super::jobs::{Batch, Job, Purpose};
 use super::tree::{Currency, Tree};
 use crate::proto::{Code, EventType, Names, Node, Path, Reply, Stat, WatchKind, Zxid};
-use crate::session::{Answer, Seen};
+use crate::session::{Answer, KnownState};
 use log::warn;
 use std::sync::Arc;
 
@@ -37,7 +37,7 @@ impl Tree {
     }
 
     /// Reports what leads to `actual`, and returns whether it is a node that was not known.
-    pub(super) fn catch_up(&mut self, path: &Path, actual: Seen) -> bool {
+    pub(super) fn catch_up(&mut self, path: &Path, actual: KnownState) -> bool {
         let events = self.entries.get_mut(path).map(|entry| entry.seen.catch_up(WatchKind::Data, actual));
         let mut is_new = false;
         for event in events.into_iter().flatten() {
@@ -49,7 +49,7 @@ impl Tree {
 
     pub(super) fn take_absence(&mut self, path: &Path) {
         self.lose_descendants(path);
-        self.catch_up(path, Seen::Absent);
+        self.catch_up(path, KnownState::Absent);
         self.bury(path);
     }
 
@@ -65,14 +65,15 @@ impl Tree {
             visited += 1;
         }
         for path in lost.iter().rev() {
-            self.catch_up(path, Seen::Absent);
+            self.catch_up(path, KnownState::Absent);
             self.bury(path);
         }
     }
 
     fn take_stat(&mut self, path: &Path, stat: Option<Stat>) {
         let Some(entry) = self.entries.get(path) else { return };
-        let is_known = |stat| (entry.seen, entry.cversion) == (Seen::of(WatchKind::Data, Some(stat)), stat.cversion);
+        let is_known =
+            |stat| (entry.seen, entry.cversion) == (KnownState::of(WatchKind::Data, Some(stat)), stat.cversion);
         if entry.data.is_none() || !stat.is_some_and(is_known) {
             self.jobs.push(Purpose::Urgent, Job::Read(path.clone()));
         }
@@ -83,7 +84,7 @@ impl Tree {
         if count == 0 {
             self.lose_descendants(path);
         }
-        let is_new = self.catch_up(path, Seen::of(WatchKind::Data, Some(node.stat)));
+        let is_new = self.catch_up(path, KnownState::of(WatchKind::Data, Some(node.stat)));
         self.relate(path, true);
         // A list that was over the limit gets another try when a tenth of it has gone.
         self.unlistable.retain(|other, too_many| other != path || count * 10 > *too_many * 9);

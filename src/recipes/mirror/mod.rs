@@ -85,7 +85,7 @@ impl Mirror {
         });
         let tree = Tree::new(root.clone(), V::KEEPS_DATA);
         let inner = Inner { tree, feed: Feed::Off, syncing: 0, charged: 0, report };
-        let (batch_size, max_packet) = (handle.batch_size(), handle.terms.max_packet);
+        let (batch_size, max_packet) = (handle.batch_size(), handle.options.max_packet);
         let mirror = Arc::new(Self { inner: Mutex::new(inner), is_cache: V::IS_CACHE, batch_size, max_packet });
         budget::enrol(&mirror);
         let listener = mirror.clone();

@@ -3,7 +3,7 @@
 use super::audit::Count;
 use super::jobs::{Job, Jobs, NAMES_PER_BATCH, Purpose};
 use crate::proto::{EventType, Names, Path, Zxid};
-use crate::session::Seen;
+use crate::session::KnownState;
 use foldhash::HashMap;
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -23,7 +23,7 @@ pub(super) enum Currency {
 }
 
 pub(super) struct Entry {
-    pub seen: Seen,
+    pub seen: KnownState,
     pub currency: Currency,
     /// The outer `None`: not read yet, or not readable.
     pub data: Option<Option<Arc<[u8]>>>,
@@ -44,7 +44,7 @@ pub(super) struct Entry {
 
 impl Entry {
     const UNKNOWN: Self = Self {
-        seen: Seen::Absent,
+        seen: KnownState::Absent,
         currency: Currency::Unverified,
         data: None,
         children: None,
@@ -204,29 +204,29 @@ impl Tree {
 
     /// A call has found a node, in the state `seen` if it got a stat. It is reported now, since the walk may
     /// never get to it.
-    pub(super) fn note_found(&mut self, path: &Path, seen: Option<Seen>) {
+    pub(super) fn note_found(&mut self, path: &Path, seen: Option<KnownState>) {
         if self.is_left_to_walk(path) {
             self.discover(path);
-            let is_unknown = self.entries[path].seen == Seen::Absent;
-            seen.or(is_unknown.then_some(Seen::NEW)).map(|seen| self.catch_up(path, seen));
+            let is_unknown = self.entries[path].seen == KnownState::Absent;
+            seen.or(is_unknown.then_some(KnownState::NEW)).map(|seen| self.catch_up(path, seen));
         }
     }
 
     /// Reports what must have come before a notification, and was not told since the node was hidden.
     fn note_untold(&mut self, event: EventType, path: &Path) {
         let is_known_absent = || match self.entries.get(path) {
-            Some(entry) => entry.seen == Seen::Absent,
+            Some(entry) => entry.seen == KnownState::Absent,
             None => (self.nearest(path))
                 .is_some_and(|(name, above)| above.children.as_ref().is_some_and(|names| !names.contains(name))),
         };
         match event {
             EventType::Changed if !self.is_partial && is_known_absent() => {
                 self.add(path);
-                self.catch_up(path, Seen::NEW);
+                self.catch_up(path, KnownState::NEW);
             }
-            EventType::Created if self.entries.get(path).is_some_and(|entry| entry.seen != Seen::Absent) => {
+            EventType::Created if self.entries.get(path).is_some_and(|entry| entry.seen != KnownState::Absent) => {
                 self.lose_descendants(path);
-                self.catch_up(path, Seen::Absent);
+                self.catch_up(path, KnownState::Absent);
             }
             EventType::Deleted => self.lose_descendants(path),
             _ => {}
@@ -244,11 +244,12 @@ impl Tree {
         if left_to_walk {
             // The program may have read a state of the node of which the walk would find no trace.
             if event != EventType::Changed && self.is_loaded {
-                let seen = self.entries.get_mut(path).map(|entry| std::mem::replace(&mut entry.seen, Seen::Absent));
-                let unreported: &[_] = match (seen.unwrap_or(Seen::Absent), event) {
-                    (Seen::Present { .. }, _) => &[EventType::Deleted],
-                    (Seen::Absent, EventType::Deleted) => &[EventType::Created, EventType::Deleted],
-                    (Seen::Absent, _) => &[],
+                let seen =
+                    self.entries.get_mut(path).map(|entry| std::mem::replace(&mut entry.seen, KnownState::Absent));
+                let unreported: &[_] = match (seen.unwrap_or(KnownState::Absent), event) {
+                    (KnownState::Present { .. }, _) => &[EventType::Deleted],
+                    (KnownState::Absent, EventType::Deleted) => &[EventType::Created, EventType::Deleted],
+                    (KnownState::Absent, _) => &[],
                 };
                 self.changes.extend(unreported.iter().map(|event| (*event, path.clone())));
             }

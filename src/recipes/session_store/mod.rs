@@ -7,7 +7,7 @@ mod sweep;
 
 use super::{Holdings, Lock, LockKind, default_holder};
 use crate::proto::{CREATOR_ACL, Code, CreateMode, Error, Path, Request, Result, Situation, Stat, tolerate};
-use crate::session::{Committed, Handle, Manner, Step, StepError, Terms, Wait};
+use crate::session::{CallOptions, Committed, Handle, RetryPolicy, Step, StepError, Wait};
 use futures_lite::future::zip;
 use lifetime::{LOCK_SUFFIX, has_outlived, lock_path};
 use std::sync::Arc;
@@ -47,10 +47,11 @@ pub struct SessionStore {
 impl SessionStore {
     /// With credentials, the data and the list of ids are theirs alone, whatever the `acl` option says.
     pub fn new(handle: &Handle, lifetime: Duration, holdings: Option<Arc<Holdings>>) -> Self {
-        let acl = if handle.session.lock().is_anonymous() { handle.terms.acl } else { CREATOR_ACL };
-        let parent = handle.terms.chroot.top().child("php-sessid");
+        let acl = if handle.session.lock().is_anonymous() { handle.options.acl } else { CREATOR_ACL };
+        let parent = handle.options.chroot.top().child("php-sessid");
         // PECL makes the parent only when it connects, so it must not be a container that is reaped.
-        let handle = handle.with_terms(Terms { acl, lasting: parent.clone(), ..Terms::clone(&handle.terms) });
+        let handle =
+            handle.with_options(CallOptions { acl, lasting: parent.clone(), ..CallOptions::clone(&handle.options) });
         Self { handle, parent, lifetime, holdings, lock: None, found: false, unverified: None }
     }
 
@@ -114,7 +115,9 @@ impl SessionStore {
         }
         self.unlock().await?;
         // The lock node keeps the session's lifetime, so it must stay when it is empty.
-        let handle = self.handle.with_terms(Terms { lasting: lock_path.clone(), ..Terms::clone(&self.handle.terms) });
+        let handle = self
+            .handle
+            .with_options(CallOptions { lasting: lock_path.clone(), ..CallOptions::clone(&self.handle.options) });
         let lock = Lock::new(lock_path, LockKind::Exclusive, default_holder(), holdings);
         if !lock.acquire(&handle, wait).await? {
             let cause = match wait.was_unanswered() {
@@ -137,8 +140,8 @@ impl SessionStore {
     /// Under the lock, a write happens only if it is still held, and so is safe to send twice.
     async fn apply(&self, steps: &[Step<'_>]) -> Committed {
         match &self.lock {
-            Some(lock) => Lock::commit(&self.handle, &lock.node(&self.handle)?, steps, Manner::Repeatable).await,
-            None => self.handle.commit(steps, Manner::Once).await,
+            Some(lock) => Lock::commit(&self.handle, &lock.node(&self.handle)?, steps, RetryPolicy::Repeatable).await,
+            None => self.handle.commit(steps, RetryPolicy::Once).await,
         }
     }
 
@@ -151,7 +154,7 @@ impl SessionStore {
             let last = match recording {
                 Recording::Set => Some(Step::set(&lock_path, &record, -1)),
                 Recording::Create => {
-                    Some(Step::create(&lock_path, &record, self.handle.terms.acl, CreateMode::PERSISTENT))
+                    Some(Step::create(&lock_path, &record, self.handle.options.acl, CreateMode::PERSISTENT))
                 }
                 Recording::Forbidden => None,
             };
@@ -173,14 +176,14 @@ impl SessionStore {
         // A sweep deletes by version. Ours start at 1, so that it cannot take for an old session one that
         // another handler has just deleted and made again.
         let steps =
-            [Step::create(&path, b"", self.handle.terms.acl, CreateMode::PERSISTENT), Step::set(&path, data, -1)];
+            [Step::create(&path, b"", self.handle.options.acl, CreateMode::PERSISTENT), Step::set(&path, data, -1)];
         let mut result = Ok(());
         // Garbage collection, or a request without the lock, can change what there is at any time.
         for _ in 0..ATTEMPTS {
             result = self.save(&path, &steps[usize::from(self.found)..]).await;
             match result.as_ref().map_err(|error| error.code) {
                 Err(Code::NONODE) if !self.found => {
-                    self.handle.ensure_path(&self.parent, CreateMode::PERSISTENT, Manner::Housekeeping).await?
+                    self.handle.ensure_path(&self.parent, CreateMode::PERSISTENT, RetryPolicy::Housekeeping).await?
                 }
                 Err(Code::NONODE | Code::NODEEXISTS) => self.found = !self.found,
                 _ => break,

@@ -164,7 +164,7 @@ impl Sweep {
     /// These steps fail if the session has been written since it was read, or if it is locked: a lock
     /// node with a child cannot be deleted, and one that has appeared cannot be created.
     fn deletion<'a>(&'a self, stored: &'a Stored) -> impl Iterator<Item = Request<'a>> {
-        let (path, acl) = (&*stored.lock_path, self.handle.terms.acl);
+        let (path, acl) = (&*stored.lock_path, self.handle.options.acl);
         [
             stored.lock.is_none().then_some(Request::Create { path, data: None, acl, mode: CreateMode::PERSISTENT }),
             Some(Request::Delete { path, version: stored.lock.as_ref().map_or(0, |lock| lock.stat.version) }),
@@ -208,7 +208,7 @@ impl Sweep {
     }
 
     fn fitting<'a>(&self, steps: impl Iterator<Item = Request<'a>>, taken: usize) -> usize {
-        Request::steps_fitting(steps, self.handle.terms.max_packet.saturating_sub(Request::Multi(&[]).size() + taken))
+        Request::steps_fitting(steps, self.handle.options.max_packet.saturating_sub(Request::Multi(&[]).size() + taken))
     }
 
     pub fn refused(&self, code: Code) -> Error {

@@ -11,7 +11,7 @@ const OLD_OUTAGE_WAIT: Duration = Duration::from_millis(250);
 
 /// An owner's own settings, which do not keep it from sharing a session.
 #[derive(Clone, Debug)]
-pub struct Terms {
+pub struct CallOptions {
     /// What the program sees as `/`.
     pub chroot: Chroot,
     /// A call waits for a connection until the outage is this old.
@@ -26,7 +26,7 @@ pub struct Terms {
     pub lasting: Path,
 }
 
-impl Default for Terms {
+impl Default for CallOptions {
     fn default() -> Self {
         Self {
             chroot: Chroot::default(),
@@ -47,7 +47,7 @@ pub struct Handle {
     /// Whose nodes and watches the calls make.
     pub owner: Arc<Owner>,
     /// The owner's settings.
-    pub terms: Arc<Terms>,
+    pub options: Arc<CallOptions>,
     /// Bear an outage for T, as a contender with a place in a queue does.
     patient: bool,
     /// Set if the program makes the call itself, and not through a recipe.
@@ -56,9 +56,9 @@ pub struct Handle {
 
 impl Handle {
     /// Makes `owner` a member of `session`.
-    pub fn new(session: Session, owner: Arc<Owner>, terms: Arc<Terms>) -> Self {
+    pub fn new(session: Session, owner: Arc<Owner>, options: Arc<CallOptions>) -> Self {
         session.lock().admit(&owner);
-        Self { session, owner, terms, patient: false, call: None }
+        Self { session, owner, options, patient: false, call: None }
     }
 
     /// The same handle, but its calls bear an outage for T.
@@ -66,19 +66,19 @@ impl Handle {
         Self { patient: true, ..self.clone() }
     }
 
-    /// The same handle on other terms.
-    pub fn with_terms(&self, terms: Terms) -> Self {
-        Self { terms: Arc::new(terms), ..self.clone() }
+    /// The same handle with other options.
+    pub fn with_options(&self, options: CallOptions) -> Self {
+        Self { options: Arc::new(options), ..self.clone() }
     }
 
     /// The server's path for a program's path.
     pub fn resolve(&self, path: &[u8]) -> Result<Path> {
-        self.terms.chroot.resolve(path)
+        self.options.chroot.resolve(path)
     }
 
     /// The program's path for a server's path.
     pub fn shown<'a>(&self, path: &'a str) -> &'a str {
-        self.terms.chroot.strip(path)
+        self.options.chroot.strip(path)
     }
 
     /// An error about a server's path.
@@ -107,7 +107,7 @@ impl Handle {
 
     /// Refuses a request that would make the server drop the connection.
     pub fn check_size(&self, request: &Request) -> Result<()> {
-        match (request.size(), self.terms.max_packet) {
+        match (request.size(), self.options.max_packet) {
             (size, limit) if size > limit => Err(Error::bad_argument(format!(
                 "the request has {size} bytes and the limit is {limit} (max_packet, which must not exceed the server's jute.maxbuffer)"
             ))),
@@ -148,7 +148,7 @@ impl Handle {
                     give_up_at = None;
                     return act(machine);
                 }
-                let patience = if self.patient { machine.timeout() } else { self.terms.connect_timeout };
+                let patience = if self.patient { machine.timeout() } else { self.options.connect_timeout };
                 let limit = *give_up_at
                     .get_or_insert((machine.link.outage.began + patience).max(machine.now + OLD_OUTAGE_WAIT));
                 // While a server is answering, recovery is making progress and is worth the wait.
@@ -175,7 +175,7 @@ impl Handle {
         limit: &mut Option<Time>,
     ) -> Option<Result<T>> {
         // A restarted server grants the former session a fresh T.
-        let limit = *limit.get_or_insert(machine.now + machine.timeout() * 2 + self.terms.connect_timeout);
+        let limit = *limit.get_or_insert(machine.now + machine.timeout() * 2 + self.options.connect_timeout);
         let stalled = || self.error(Code::SESSIONEXPIRED, path).because("the expired session's node is still there");
         machine.has_reached(limit).then(|| Err(stalled()))
     }

@@ -2,7 +2,7 @@
 
 use crate::proto::{Code, Error, Result};
 use crate::session::owners::standing::{Awareness, Ban, Loss, Refusal};
-use crate::session::{Caller, Change, Handle, Machine, Manner, Step};
+use crate::session::{Caller, Change, Handle, Machine, RetryPolicy, Step};
 
 impl Handle {
     fn caller(&self) -> Option<Caller> {
@@ -27,8 +27,8 @@ impl Handle {
     }
 
     /// Refuses steps that touch a lost or banned path, and after a loss, all that could do harm.
-    pub(in crate::session) fn permit(&self, machine: &Machine, steps: &[Step], manner: Manner) -> Result<()> {
-        if manner == Manner::Housekeeping {
+    pub(in crate::session) fn permit(&self, machine: &Machine, steps: &[Step], policy: RetryPolicy) -> Result<()> {
+        if policy == RetryPolicy::Housekeeping {
             return Ok(());
         }
         self.permit_call(steps.iter().all(Step::creates_ephemeral))?;

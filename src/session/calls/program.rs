@@ -4,7 +4,7 @@
 use crate::proto::{Code, Names, Node, Path, Result, Stat};
 use crate::session::ephemerals::Sight;
 use crate::session::owners::standing::Ban;
-use crate::session::{Caller, Change, Handle, Machine, Manner, Step, Subscription, Written};
+use crate::session::{Caller, Change, Handle, Machine, RetryPolicy, Step, Subscription, Written};
 use std::ops::Deref;
 
 /// Who makes a call, and what came before it.
@@ -90,7 +90,7 @@ impl Program {
         {
             return Err(self.error(Code::NONODE, &step.path));
         }
-        self.handle.write(step, Manner::Once).await
+        self.handle.write(step, RetryPolicy::Once).await
     }
 
     fn saw(&self, path: &str, sight: Sight) {

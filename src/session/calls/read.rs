@@ -2,7 +2,7 @@
 
 use crate::proto::{Acl, Code, Error, Names, Node, Path, Reply, Request, Result, Stat};
 use crate::session::owners::standing::Ban;
-use crate::session::shared::Parcel;
+use crate::session::shared::Oneshot;
 use crate::session::{Failure, Handle, Machine, Outcome, Subscription};
 
 /// A request whose every sending ends the connection is given up after so many.
@@ -50,43 +50,43 @@ pub(in crate::session) fn unexpected<T>(_: Reply) -> Result<T> {
 }
 
 impl Machine {
-    pub(in crate::session) fn ask(&mut self, request: &Request) -> Parcel<Outcome> {
-        let (parcel, fill) = Parcel::new();
+    pub(in crate::session) fn ask(&mut self, request: &Request) -> Oneshot<Outcome> {
+        let (oneshot, fill) = Oneshot::new();
         let sightings = self.expect_sightings(request);
         self.send(request, |machine, outcome| {
             machine.report_sightings(sightings, &outcome);
             fill(outcome);
         });
-        parcel
+        oneshot
     }
 }
 
 impl Handle {
     /// Sends a request that leaves nothing on the server, until that answers.
     async fn ask(&self, request: &Request<'_>) -> Result<Answer> {
-        if let Some(parcel) = self.ask_early(request) {
+        if let Some(oneshot) = self.ask_early(request) {
             self.connected().await?;
-            if let Some(answer) = answer(parcel.await) {
+            if let Some(answer) = answer(oneshot.await) {
                 return Ok(answer);
             }
         }
         self.persist(|machine| machine.ask(request)).await
     }
 
-    fn ask_early(&self, request: &Request) -> Option<Parcel<Outcome>> {
+    fn ask_early(&self, request: &Request) -> Option<Oneshot<Outcome>> {
         let machine = &mut *self.session.lock();
         (!machine.is_ready() && self.obstacle(machine).is_none() && machine.may_read_early()).then(|| {
-            let (parcel, fill) = Parcel::new();
+            let (oneshot, fill) = Oneshot::new();
             machine.enqueue(request, |_, outcome| fill(outcome));
-            parcel
+            oneshot
         })
     }
 
     /// Sends until the server answers.
-    async fn persist(&self, mut send: impl FnMut(&mut Machine) -> Parcel<Outcome>) -> Result<Answer> {
+    async fn persist(&self, mut send: impl FnMut(&mut Machine) -> Oneshot<Outcome>) -> Result<Answer> {
         for _ in 0..MAX_SENDINGS {
-            let parcel = self.when_ready(|machine| Some(Ok(send(machine)))).await?;
-            if let Some(answer) = answer(parcel.await) {
+            let oneshot = self.when_ready(|machine| Some(Ok(send(machine)))).await?;
+            if let Some(answer) = answer(oneshot.await) {
                 return Ok(answer);
             }
         }
@@ -111,9 +111,9 @@ impl Handle {
         self.check_size(&request)?;
         let watch = |machine: &mut Machine, subscription| {
             let request = lookup.request(path, lookup == Lookup::Children || machine.wants_data_watch(path));
-            let (parcel, fill) = Parcel::new();
+            let (oneshot, fill) = Oneshot::new();
             machine.send_watching(path, &request, subscription, |_, outcome| fill(outcome));
-            parcel
+            oneshot
         };
         let answer = match subscription {
             Some(subscription) => self.persist(|machine| watch(machine, subscription.clone())).await?,
@@ -173,7 +173,7 @@ impl Handle {
 
     /// The session's ephemeral nodes inside the chroot whose path starts with `prefix`.
     pub async fn ephemerals(&self, prefix: &Path) -> Result<Vec<Path>> {
-        let top = self.terms.chroot.top();
+        let top = self.options.chroot.top();
         match self.read(Request::GetEphemerals { prefix }, Some(prefix)).await? {
             Reply::Names(paths, _) => Ok(paths.iter().filter(|path| top.contains(path)).map(Path::trusted).collect()),
             other => unexpected(other),

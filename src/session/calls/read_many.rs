@@ -5,7 +5,7 @@
 
 use super::read::{MAX_SENDINGS, answer, unexpected};
 use crate::proto::{Code, DEFAULT_MAX_PACKET, MAX_REPLY, Node, Op, Reply, Request, Result};
-use crate::session::shared::Parcel;
+use crate::session::shared::Oneshot;
 use crate::session::{Answer, Handle, Lookup, Machine, Outcome};
 use std::collections::VecDeque;
 use std::ops::Deref;
@@ -21,7 +21,7 @@ fn batch_size_for(bytes: usize) -> usize {
 impl Handle {
     /// How many nodes one request may ask for, if each has as much data as anybody can write.
     pub fn batch_size(&self) -> usize {
-        batch_size_for(self.terms.max_packet.max(DEFAULT_MAX_PACKET))
+        batch_size_for(self.options.max_packet.max(DEFAULT_MAX_PACKET))
     }
 
     /// What `pick` makes of the data, or the children, of each node. It runs while the server works on later batches.
@@ -32,9 +32,9 @@ impl Handle {
         pick: impl Fn(&P, Answer) -> Result<T>,
     ) -> Result<Vec<T>> {
         let steps: Vec<_> = paths.iter().map(|path| lookup.step(path)).collect();
-        let room = self.terms.max_packet.saturating_sub(Request::MultiRead(&[]).size());
+        let room = self.options.max_packet.saturating_sub(Request::MultiRead(&[]).size());
         let (fitting, sure) = (Request::steps_fitting(steps.iter().copied(), room), self.batch_size());
-        let hoped = self.terms.max_value.filter(|_| lookup == Lookup::Data).map_or(sure, batch_size_for);
+        let hoped = self.options.max_value.filter(|_| lookup == Lookup::Data).map_or(sure, batch_size_for);
         let mut results = Vec::with_capacity(paths.len());
         let absorb = |count, answer: Answer| {
             let answers = match answer {
@@ -85,8 +85,8 @@ impl Handle {
     ) -> Result<()> {
         for _ in 0..MAX_SENDINGS {
             let mut sent = self.send_batches(steps.chunks(size(None))).await?;
-            while let Some((count, parcel)) = sent.pop_front() {
-                let Some(answer) = answer(parcel.await) else { break };
+            while let Some((count, oneshot)) = sent.pop_front() {
+                let Some(answer) = answer(oneshot.await) else { break };
                 if count > 1 && answer == Err(Code::REPLY_TOO_LARGE) {
                     let smaller = self.send_batches(steps[..count].chunks(size(Some(count)))).await?;
                     smaller.into_iter().rev().for_each(|batch| sent.push_front(batch));
@@ -106,7 +106,7 @@ impl Handle {
     async fn send_batches<'a>(
         &self,
         batches: std::slice::Chunks<'a, Request<'a>>,
-    ) -> Result<VecDeque<(usize, Parcel<Outcome>)>> {
+    ) -> Result<VecDeque<(usize, Oneshot<Outcome>)>> {
         batches.clone().try_for_each(|batch| self.check_size(&Request::MultiRead(batch)))?;
         let send = |machine: &mut Machine| {
             batches.clone().map(|batch| (batch.len(), machine.ask(&Request::MultiRead(batch)))).collect()

@@ -1,7 +1,7 @@
 //! Making and deleting whole paths, while others may be doing the same.
 
 use crate::proto::{Code, CreateMode, Error, Path, Reply, Request, Result};
-use crate::session::{Handle, Lookup, Manner, Step, Written};
+use crate::session::{Handle, Lookup, RetryPolicy, Step, Written};
 use futures_lite::future::zip;
 
 /// How often a rival may undo our work before we say so.
@@ -10,15 +10,15 @@ const DELETE_BATCH: usize = 1000;
 
 impl Handle {
     /// Creates `path` and its missing ancestors in `mode`.
-    pub async fn ensure_path(&self, path: &Path, mode: CreateMode, manner: Manner) -> Result<()> {
+    pub async fn ensure_path(&self, path: &Path, mode: CreateMode, policy: RetryPolicy) -> Result<()> {
         if mode != CreateMode::Container {
             self.session.containers().spare(path);
         }
         let (mut missing, mut setbacks) = (vec![path.clone()], 0);
         while let Some(path) = missing.last() {
             let Some(parent) = path.parent() else { break };
-            let mode = if path.contains(&self.terms.lasting) { CreateMode::PERSISTENT } else { mode };
-            match self.write(Step::create(path, b"", self.terms.acl, mode), manner).await {
+            let mode = if path.contains(&self.options.lasting) { CreateMode::PERSISTENT } else { mode };
+            match self.write(Step::create(path, b"", self.options.acl, mode), policy).await {
                 Ok(Written { path, stat: Some(stat), .. }) if mode == CreateMode::Container => {
                     let now = self.session.lock().now;
                     self.session.containers().add(path, stat.czxid, now);
@@ -57,7 +57,7 @@ impl Handle {
             if lacks_parent(&result) {
                 // Mostly the parent alone is missing, and then the two take one round trip.
                 let made;
-                (made, result) = zip(self.ensure_path(parent, mode, Manner::Housekeeping), write()).await;
+                (made, result) = zip(self.ensure_path(parent, mode, RetryPolicy::Housekeeping), write()).await;
                 if lacks_parent(&result) {
                     made?;
                     continue;
@@ -70,7 +70,7 @@ impl Handle {
 
     /// Deletes `path` and all below it. It is no error if there is no such node.
     pub async fn delete_recursive(&self, path: &Path) -> Result<()> {
-        if *path == self.terms.chroot.top() {
+        if *path == self.options.chroot.top() {
             return Err(self
                 .error(Code::BADARGUMENTS, path)
                 .because("the root cannot be deleted; name a node below it"));
@@ -79,9 +79,9 @@ impl Handle {
         'afresh: loop {
             let mut steps: Vec<_> = self.descend(path).await?.iter().map(|path| Step::delete(path, -1)).collect();
             steps.reverse();
-            let fitting = Request::steps_fitting(steps.iter().map(Step::request), self.terms.max_packet / 2);
+            let fitting = Request::steps_fitting(steps.iter().map(Step::request), self.options.max_packet / 2);
             for batch in steps.chunks(batch_size.min(fitting).max(1)) {
-                match self.commit(batch, Manner::Repeatable).await.map_err(Error::from) {
+                match self.commit(batch, RetryPolicy::Repeatable).await.map_err(Error::from) {
                     Ok(_) => {}
                     Err(error) if error.code == Code::NONODE && batch.len() == 1 => {}
                     Err(error) if matches!(error.code, Code::NONODE | Code::NOTEMPTY) && setbacks < MAX_SETBACKS => {

@@ -98,15 +98,15 @@ impl Drop for Absence {
 }
 
 /// A watch for one change. Dropping it removes the watch.
-pub struct Tripwire {
+pub struct OneShotWatch {
     session: Session,
     token: Token,
     deleted: Arc<AtomicBool>,
 }
 
-impl Tripwire {
+impl OneShotWatch {
     /// Whether there is reason to look again: a change came, or the watch is not there.
-    pub fn is_tripped(&self, machine: &Machine) -> bool {
+    pub fn has_fired(&self, machine: &Machine) -> bool {
         !machine.is_subscribed(self.token)
     }
 
@@ -116,7 +116,7 @@ impl Tripwire {
     }
 }
 
-impl Drop for Tripwire {
+impl Drop for OneShotWatch {
     fn drop(&mut self) {
         self.session.lock().unsubscribe(self.token);
     }
@@ -124,13 +124,13 @@ impl Drop for Tripwire {
 
 impl Handle {
     /// Reads a node, and watches for its next change.
-    pub async fn look_and_watch(&self, path: &Path, lookup: Lookup) -> Result<(Option<Reply>, Tripwire)> {
-        let tripwire =
-            Tripwire { session: self.session.clone(), token: self.owner.new_token(), deleted: Arc::default() };
-        let deleted = tripwire.deleted.clone();
+    pub async fn look_and_watch(&self, path: &Path, lookup: Lookup) -> Result<(Option<Reply>, OneShotWatch)> {
+        let watch =
+            OneShotWatch { session: self.session.clone(), token: self.owner.new_token(), deleted: Arc::default() };
+        let deleted = watch.deleted.clone();
         let note = move |_: &mut Machine, event, _: &Path| deleted.store(event == EventType::Deleted, Relaxed);
-        let reply = self.look(path, lookup, Some(Subscription::new(tripwire.token, note).once())).await?;
-        Ok((reply, tripwire))
+        let reply = self.look(path, lookup, Some(Subscription::new(watch.token, note).once())).await?;
+        Ok((reply, watch))
     }
 
     /// Runs `call`, but drops it once `wait` is over and the server has fallen silent. It then gives
@@ -214,16 +214,16 @@ impl Handle {
     ) -> Result<bool> {
         let mut handle = self.clone();
         loop {
-            let (reply, tripwire) = handle.look_and_watch(path, lookup).await?;
+            let (reply, watch) = handle.look_and_watch(path, lookup).await?;
             if done(reply) {
                 return Ok(true);
             }
             handle = self.patient();
-            if wait.is_over(&self.session.lock()) || !self.park(wait, |machine| tripwire.is_tripped(machine)).await? {
+            if wait.is_over(&self.session.lock()) || !self.park(wait, |machine| watch.has_fired(machine)).await? {
                 return Ok(false);
             }
             // It may be there again by the time of the next read.
-            if tripwire.saw_deletion() && done(None) {
+            if watch.saw_deletion() && done(None) {
                 return Ok(true);
             }
         }

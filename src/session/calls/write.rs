@@ -7,7 +7,7 @@ use crate::session::{Change, Failure, Handle, Machine, OwnNode, Step};
 
 /// On whose behalf a write is made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Manner {
+pub enum RetryPolicy {
     /// A program's write. It is never carried out twice.
     Once,
     /// A write for the program that its caller can bear to have carried out twice.
@@ -72,14 +72,14 @@ impl From<StepError> for Error {
 
 impl Handle {
     /// Makes one change.
-    pub async fn write(&self, step: Step<'_>, manner: Manner) -> Result<Written> {
-        let written = self.commit(&[step], manner).await?.pop();
+    pub async fn write(&self, step: Step<'_>, policy: RetryPolicy) -> Result<Written> {
+        let written = self.commit(&[step], policy).await?.pop();
         written.ok_or_else(|| Error::new(Code::MARSHALLINGERROR).because("the server's reply has no result"))
     }
 
     /// Makes all of the changes or none.
-    pub async fn commit(&self, steps: &[Step<'_>], manner: Manner) -> Committed {
-        let result = self.carry_out(steps, manner).await;
+    pub async fn commit(&self, steps: &[Step<'_>], policy: RetryPolicy) -> Committed {
+        let result = self.carry_out(steps, policy).await;
         self.note_result(steps, &result);
         result.map_err(|failure| match (&failure.error.path, steps) {
             (None, [step]) if failure.error.situation == Situation::OutcomeUnknown => {
@@ -125,14 +125,14 @@ impl Handle {
         }
     }
 
-    async fn carry_out(&self, steps: &[Step<'_>], manner: Manner) -> Committed {
-        let permit = |machine: &Machine| self.permit(machine, steps, manner);
-        let repeatable = matches!(manner, Manner::Repeatable | Manner::Housekeeping)
+    async fn carry_out(&self, steps: &[Step<'_>], policy: RetryPolicy) -> Committed {
+        let permit = |machine: &Machine| self.permit(machine, steps, policy);
+        let repeatable = matches!(policy, RetryPolicy::Repeatable | RetryPolicy::Housekeeping)
             || steps.iter().all(|step| step.creates_ephemeral() || matches!(step.change, Change::Check { .. }));
         let (mut verdict_by, mut may_have_happened) = (None, false);
         for _ in 0..MAX_SENDINGS {
             // A read-only server settles nothing, and refuses the write anyway.
-            let launch = |machine: &mut Machine| match machine.unsettled_path(self.owner.id(), steps, manner) {
+            let launch = |machine: &mut Machine| match machine.unsettled_path(self.owner.id(), steps, policy) {
                 Some(path) if !machine.is_read_only() => self.await_fate(machine, &path, &mut verdict_by),
                 _ => Some(machine.launch(self, steps)),
             };
@@ -156,8 +156,8 @@ impl Handle {
                 };
                 let resolved = self.when_permitted(|_| Ok(()), verdict).await;
                 match resolved.map_err(|error| error.during(Situation::OutcomeUnknown))? {
-                    (true, _) => return self.reconstruct(steps, manner, nodes).await,
-                    (false, now) => absence_is_proof = manner == Manner::Witnessed && now == epoch,
+                    (true, _) => return self.reconstruct(steps, policy, nodes).await,
+                    (false, now) => absence_is_proof = policy == RetryPolicy::Witnessed && now == epoch,
                 }
             }
             if !(repeatable || absence_is_proof) {
@@ -183,12 +183,12 @@ impl Handle {
     }
 
     /// What the lost reply of a write that turned out to have happened would have said.
-    async fn reconstruct(&self, steps: &[Step<'_>], manner: Manner, nodes: BySteps<OwnNode>) -> Committed {
+    async fn reconstruct(&self, steps: &[Step<'_>], policy: RetryPolicy, nodes: BySteps<OwnNode>) -> Committed {
         let mut results = Written::blanks(steps, nodes);
         for (step, written) in steps.iter().zip(&mut results) {
             let found = written.node.as_ref().and_then(|node| self.session.lock().node_path(node.token()).cloned());
             let numbered = matches!(step.change, Change::Create { mode, .. } if mode.is_sequential());
-            if found.is_none() && numbered && manner != Manner::Witnessed {
+            if found.is_none() && numbered && policy != RetryPolicy::Witnessed {
                 let cause = "the write happened, but the reply with the number of its sequential node was lost";
                 return Err(Self::outcome_unknown().at(self.shown(&step.path)).because(cause).into());
             }
@@ -206,7 +206,7 @@ impl Handle {
             // A node that was taken over has been set, which left its ACL as it was.
             if written.node.as_ref().is_some_and(|node| self.session.lock().has_other_acl(node.token(), acl)) {
                 let change = Change::SetAcl { acl: acl.clone(), version: -1 };
-                Box::pin(self.write(Step::new(&written.path, change), Manner::Housekeeping)).await?;
+                Box::pin(self.write(Step::new(&written.path, change), RetryPolicy::Housekeeping)).await?;
             }
             // The session can have expired between the reply and now, and that loss stands.
             if written.node.as_ref().is_some_and(|node| !self.session.lock().knows_node(node.token())) {

@@ -1,7 +1,7 @@
 //! The life of the connection: handshake, recovery, pings, loss, expiry and close.
 
 use super::outage::Outage;
-use crate::proto::{Hello, Request, Secret, SessionId, Welcome, Zxid};
+use crate::proto::{ConnectRequest, ConnectResponse, Request, Secret, SessionId, Zxid};
 use crate::session::{Machine, State, Time};
 use bytes::BytesMut;
 use log::{debug, warn};
@@ -160,7 +160,7 @@ impl Machine {
     pub fn hello(&self) -> BytesMut {
         let resume = !self.link.is_local && self.link.session != SessionId(0);
         let mut bytes = BytesMut::new();
-        Hello {
+        ConnectRequest {
             // The sync with which recovery begins makes up for a server that is behind.
             last_zxid: if resume && !self.link.is_overdue { self.link.last_zxid } else { Zxid(0) },
             timeout: self.settings.timeout,
@@ -185,7 +185,7 @@ impl Machine {
 
     /// A server answered the hello. If the machine [is linked](Self::is_linked) afterwards, it is to
     /// that server. The hello was sent no earlier than `began`. `entropy` is fresh randomness.
-    pub fn welcome(&mut self, server: &str, welcome: Welcome, began: Time, entropy: u128) {
+    pub fn welcome(&mut self, server: &str, welcome: ConnectResponse, began: Time, entropy: u128) {
         if self.is_linked() {
             // Moving on from a read-only server is no outage.
             self.link.outage.logged = true;
@@ -218,7 +218,7 @@ impl Machine {
         // This server may be behind the last one. And one that lets a session resume just as it ends
         // never answers again, which is better found out before a call's write is at stake.
         if self.link.connections > 1 && !self.link.read_only {
-            self.send_chore(&Request::Sync { path: "/" }, |_, _| {});
+            self.send_reconciling(&Request::Sync { path: "/" }, |_, _| {});
         }
         self.arm_trees();
         self.replay_watches();
@@ -227,7 +227,7 @@ impl Machine {
 
     /// Opens the session to calls once every node has had its first verdict.
     pub(in crate::session) fn finish_recovery(&mut self) {
-        if self.link.phase != Phase::Recovering || self.ledger.chores_in_flight > 0 {
+        if self.link.phase != Phase::Recovering || self.ledger.reconciling > 0 {
             return;
         }
         self.end_outage();

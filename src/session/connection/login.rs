@@ -2,7 +2,7 @@
 
 use super::link::Phase;
 use crate::proto::{Code, Error, Reply, Request};
-use crate::session::{Failure, Machine, News, Outcome, State, Token};
+use crate::session::{EventKind, Failure, Machine, Outcome, State, Token};
 
 impl Machine {
     /// Whether the session presents no credentials.
@@ -90,7 +90,7 @@ impl Machine {
             State::Connecting | State::Expired => return,
         };
         for token in std::mem::take(&mut self.verdict_wanted) {
-            self.emit(token, News::Verdict(code));
+            self.emit(token, EventKind::Verdict(code));
         }
     }
 }

@@ -24,7 +24,7 @@ pub(in crate::session) struct Ledger {
     /// When an owner will have been expired for a session timeout.
     pub(super) lapse_at: Option<Time>,
     /// Requests on their way that recovery waits for.
-    pub chores_in_flight: usize,
+    pub reconciling: usize,
     /// The server would not let a discarded node be deleted, so only the session's end removes it.
     pub(super) is_stuck: bool,
     names_given: u64,

@@ -6,7 +6,7 @@ use super::orphan_scan::OrphanScan;
 use super::removal::Removal;
 use crate::proto::Path;
 use crate::session::owners::standing::{Ban, Condition, Loss};
-use crate::session::{Machine, News, OwnerId, Time, Token};
+use crate::session::{EventKind, Machine, OwnerId, Time, Token};
 use log::warn;
 
 impl Machine {
@@ -42,7 +42,7 @@ impl Machine {
         drop(standing);
         warn!("lost the ephemeral node {path}: {why}");
         if is_news {
-            self.emit(token.owner.session_token(), News::Lost(path));
+            self.emit(token.owner.session_token(), EventKind::Lost(path));
         }
     }
 

@@ -50,7 +50,7 @@ impl Machine {
         if std::mem::replace(&mut self.ledger.orphan_scan.in_flight, true) {
             return;
         }
-        self.send_chore(&Request::GetEphemerals { prefix: "/" }, |machine, result| {
+        self.send_reconciling(&Request::GetEphemerals { prefix: "/" }, |machine, result| {
             machine.ledger.orphan_scan.in_flight = false;
             match result {
                 Ok(Ok(Reply::Names(paths, _))) => machine.reconcile(&paths),

@@ -172,9 +172,9 @@ impl Machine {
         let (answers, count) = (Arc::new(Mutex::new(Vec::new())), requests.len());
         for request in others {
             let answers = answers.clone();
-            self.send_chore(request, move |_, answer| answers.lock().extend(answer));
+            self.send_reconciling(request, move |_, answer| answers.lock().extend(answer));
         }
-        self.send_chore(last, move |machine, answer| {
+        self.send_reconciling(last, move |machine, answer| {
             let mut answers = std::mem::take(&mut *answers.lock());
             answers.extend(answer);
             if answers.len() == count { then(machine, search, answers) } else { machine.end_search(&search) }

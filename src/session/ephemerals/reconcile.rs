@@ -7,7 +7,7 @@
 use super::entry::{Intent, Origin, Restoration, Role, Stage};
 use super::removal::Removal;
 use crate::proto::{Code, EventType, Path, Reply, Request, Stat, WatchKind, Zxid};
-use crate::session::{Answer, Failure, Machine, Outcome, Seen, Subscription, Token};
+use crate::session::{Answer, Failure, KnownState, Machine, Outcome, Subscription, Token};
 
 impl Machine {
     pub(in crate::session) fn attend_all_nodes(&mut self) {
@@ -27,7 +27,7 @@ impl Machine {
             // A session's own expiry deletes the node too. Only an answer to a write shows that it lives.
             Stage::ReportedGone { .. } => {
                 let request = Request::Multi(&[Request::Check { path: &path, version: -1 }]);
-                self.chore(token, &request, move |machine, _| machine.note_deletion(token));
+                self.reconcile_entry(token, &request, move |machine, _| machine.note_deletion(token));
             }
             Stage::Creating | Stage::InDoubt | Stage::Live { .. } | Stage::Lingering => {}
         }
@@ -44,15 +44,15 @@ impl Machine {
     }
 
     /// Sends a request that recovery waits for. `then` gets a failure if it has to be sent again.
-    pub(in crate::session) fn send_chore(
+    pub(in crate::session) fn send_reconciling(
         &mut self,
         request: &Request,
         then: impl FnOnce(&mut Self, Result<Answer, Failure>) + Send + 'static,
     ) {
-        self.ledger.chores_in_flight += 1;
+        self.ledger.reconciling += 1;
         self.send(request, move |machine, outcome: Outcome| {
             // A fork empties the ledger before it fails the requests.
-            machine.ledger.chores_in_flight = machine.ledger.chores_in_flight.saturating_sub(1);
+            machine.ledger.reconciling = machine.ledger.reconciling.saturating_sub(1);
             let answer = match outcome {
                 Ok(reply) => Ok(Ok(reply)),
                 Err(Failure::Refused(Code::THROTTLEDOP)) => {
@@ -67,7 +67,7 @@ impl Machine {
     }
 
     /// The same for one entry, which is attended to again after the answer.
-    pub(super) fn chore(
+    pub(super) fn reconcile_entry(
         &mut self,
         token: Token,
         request: &Request,
@@ -75,7 +75,7 @@ impl Machine {
     ) {
         self.ledger.edit(token, |entry| entry.busy = true);
         let is_delete = matches!(request, Request::Delete { .. });
-        self.send_chore(request, move |machine, result| {
+        self.send_reconciling(request, move |machine, result| {
             let Some(entry) = machine.ledger.entries.get_mut(&token) else { return };
             entry.busy = false;
             match result {
@@ -94,7 +94,7 @@ impl Machine {
     }
 
     pub(super) fn inspect(&mut self, token: Token, path: &str, then: fn(&mut Self, Token, Result<Stat, Code>)) {
-        self.chore(token, &Request::Exists { path, watch: false }, move |machine, answer| {
+        self.reconcile_entry(token, &Request::Exists { path, watch: false }, move |machine, answer| {
             then(machine, token, answer.map(|reply| reply.stat().unwrap_or_default()));
         });
     }
@@ -135,7 +135,7 @@ impl Machine {
     /// set last, and not at all if anybody deleted it.
     pub(super) fn follow(&mut self, token: Token, stat: Option<Stat>) {
         let Some(entry) = self.ledger.entries.get(&token) else { return };
-        let mut seen = Seen::of(WatchKind::Data, stat);
+        let mut seen = KnownState::of(WatchKind::Data, stat);
         if stat.is_none() {
             seen.advance(EventType::Created);
         }
@@ -181,14 +181,18 @@ impl Machine {
             return self.settle_doubt(token, found);
         }
         let (path, sent) = (entry.path.clone(), entry.content.data.clone());
-        self.chore(token, &Request::GetData { path: &path, watch: false }, move |machine, answer| match answer {
-            Ok(Reply::Node(node)) if node.stat.version == 0 && node.data.as_deref() != sent.as_deref() => {
-                machine.never_born(token)
-            }
-            Ok(reply) => machine.settle_doubt(token, Ok(reply.stat().unwrap_or_default())),
-            Err(Code::NONODE) => machine.never_born(token),
-            Err(_) => machine.settle_doubt(token, found),
-        });
+        self.reconcile_entry(
+            token,
+            &Request::GetData { path: &path, watch: false },
+            move |machine, answer| match answer {
+                Ok(Reply::Node(node)) if node.stat.version == 0 && node.data.as_deref() != sent.as_deref() => {
+                    machine.never_born(token)
+                }
+                Ok(reply) => machine.settle_doubt(token, Ok(reply.stat().unwrap_or_default())),
+                Err(Code::NONODE) => machine.never_born(token),
+                Err(_) => machine.settle_doubt(token, found),
+            },
+        );
     }
 
     fn settle_doubt(&mut self, token: Token, found: Result<Stat, Code>) {

@@ -89,7 +89,7 @@ impl Machine {
     }
 
     fn remove(&mut self, token: Token, path: &str) {
-        self.chore(token, &Request::Delete { path, version: -1 }, move |machine, answer| {
+        self.reconcile_entry(token, &Request::Delete { path, version: -1 }, move |machine, answer| {
             machine.finish_removal(token, answer.err());
         });
     }

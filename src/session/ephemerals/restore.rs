@@ -3,7 +3,7 @@
 use super::entry::{Occupant, Origin, Restoration, Role, Stage};
 use super::parents::parent_of;
 use crate::proto::{Code, CreateMode, Path, Reply, Request, Stat, Zxid};
-use crate::session::{Machine, News, Token};
+use crate::session::{EventKind, Machine, Token};
 use log::warn;
 
 impl Machine {
@@ -28,7 +28,7 @@ impl Machine {
         let mode = CreateMode::Ephemeral { sequential: entry.prefix.is_some() };
         let request = Request::Create { path: &path, data: content.data.as_deref(), acl: &content.acl, mode };
         let wanted = path.clone();
-        self.chore(token, &request, move |machine, answer| match answer {
+        self.reconcile_entry(token, &request, move |machine, answer| match answer {
             Ok(Reply::Created(path, stat)) => machine.record_birth(token, path, stat),
             // Whose node that is, the next step finds out.
             Err(Code::NODEEXISTS) => {
@@ -51,7 +51,7 @@ impl Machine {
                 self.send(&request, |_, _| {});
                 continue;
             }
-            self.chore(token, &request, move |machine, answer| {
+            self.reconcile_entry(token, &request, move |machine, answer| {
                 if let Err(code) = answer
                     && code != Code::NODEEXISTS
                 {
@@ -91,7 +91,7 @@ impl Machine {
         self.note_written([&path]);
         // Watch callbacks that were held back for the verdict go on with this event.
         if listening || self.ledger.entries[&token].role == Role::Plain {
-            self.emit(token.owner.session_token(), News::Restored(path));
+            self.emit(token.owner.session_token(), EventKind::Restored(path));
         }
         self.announce_to(token.owner);
     }

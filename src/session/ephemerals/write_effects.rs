@@ -4,8 +4,8 @@ use super::entry::{Content, Entry, Intent, Origin, Role, Stage};
 use super::ledger::MAX_EPHEMERAL_BYTES;
 use super::parents::parent_of;
 use crate::proto::{Acl, Code, CreateMode, Path, Reply, Request, Result};
-use crate::session::shared::Parcel;
-use crate::session::{Change, Failure, Handle, Machine, Manner, Outcome, OwnerId, Step, Token};
+use crate::session::shared::Oneshot;
+use crate::session::{Change, Failure, Handle, Machine, Outcome, OwnerId, RetryPolicy, Step, Token};
 use std::collections::BTreeSet;
 
 enum Effect {
@@ -27,7 +27,7 @@ pub(in crate::session) type BySteps<T> = Vec<(usize, T)>;
 
 /// A write on its way.
 pub(in crate::session) struct Flight {
-    pub outcome: Parcel<Outcome>,
+    pub outcome: Oneshot<Outcome>,
     /// The ledger's entries for the ephemeral nodes that it makes.
     pub births: BySteps<Token>,
     pub epoch: u64,
@@ -35,7 +35,12 @@ pub(in crate::session) struct Flight {
 
 impl Machine {
     /// A node whose fate must be known before these steps may be sent.
-    pub(in crate::session) fn unsettled_path(&self, owner: OwnerId, steps: &[Step], manner: Manner) -> Option<Path> {
+    pub(in crate::session) fn unsettled_path(
+        &self,
+        owner: OwnerId,
+        steps: &[Step],
+        policy: RetryPolicy,
+    ) -> Option<Path> {
         let in_flux = |step: &&Step| {
             self.ledger.at(&step.path).is_some_and(|(_, entry)| match entry.stage {
                 _ if entry.is_discarded() => true,
@@ -48,7 +53,7 @@ impl Machine {
             return None;
         }
         let touched = steps.iter().find(in_flux).map(|step| &step.path);
-        touched.or_else(|| self.ledger.awaiting_verdict(owner).filter(|_| manner != Manner::Housekeeping)).cloned()
+        touched.or_else(|| self.ledger.awaiting_verdict(owner).filter(|_| policy != RetryPolicy::Housekeeping)).cloned()
     }
 
     pub(in crate::session) fn is_in_doubt(&self, token: Token) -> bool {
@@ -91,7 +96,7 @@ impl Machine {
             });
             effects.extend(self.foresee(handle, step, birth, request).map(|effect| (index, effect)));
         }
-        let ((outcome, fill), count) = (Parcel::new(), steps.len());
+        let ((outcome, fill), count) = (Oneshot::new(), steps.len());
         self.send(&if alone { requests[0] } else { Request::Multi(&requests) }, move |machine, outcome| {
             fill(machine.land(count, effects, outcome));
         });

@@ -1,6 +1,6 @@
 //! The owners that share a session: their coming and going, and telling them of its state.
 
-use crate::session::{Machine, News, Owner, OwnerId, State};
+use crate::session::{EventKind, Machine, Owner, OwnerId, State};
 use std::sync::Arc;
 
 pub(in crate::session) struct Member {
@@ -91,7 +91,7 @@ impl Machine {
         standing.reported = Some(state);
         // An expiry also decides what watch callbacks hear, so it is news without a session callback too.
         if standing.listening || was_expired || state == State::Expired {
-            self.emit(owner.id().session_token(), News::State(state));
+            self.emit(owner.id().session_token(), EventKind::State(state));
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{Arm, KINDS, Key};
 use crate::proto::{Code, Path, Request, WatchKind};
-use crate::session::{Failure, Machine, Outcome, Seen};
+use crate::session::{Failure, KnownState, Machine, Outcome};
 
 impl Machine {
     /// Brings the server in line with a slot: arms it if it is wanted, and removes it if not.
@@ -52,8 +52,8 @@ impl Machine {
         let Some(slot) = self.watches.slots.get_mut(key).filter(|slot| slot.arm == Arm::Reading) else { return };
         (slot.arm, slot.verified) = (Arm::Off, self.link.last_zxid);
         let seen = match outcome {
-            Ok(reply) => Seen::of(key.1, reply.stat()),
-            Err(Failure::Refused(Code::NONODE)) => Seen::Absent,
+            Ok(reply) => KnownState::of(key.1, reply.stat()),
+            Err(Failure::Refused(Code::NONODE)) => KnownState::Absent,
             Err(Failure::Refused(Code::REPLY_TOO_LARGE)) => {
                 self.note_oversized_read(key);
                 return self.tend(key);
@@ -64,16 +64,16 @@ impl Machine {
             }
             Err(_) => return,
         };
-        slot.may_be_hidden &= table == WatchKind::Data && seen != Seen::Absent && seen != slot.seen;
+        slot.may_be_hidden &= table == WatchKind::Data && seen != KnownState::Absent && seen != slot.seen;
         if slot.may_be_hidden {
             slot.arm = Arm::Reading;
             return self.await_access(key.clone());
         }
-        if seen == Seen::Absent {
+        if seen == KnownState::Absent {
             self.watches.unlistable.remove(&key.0);
         }
         // If the node came or went meanwhile, a children watch is in the wrong table or in none.
-        if key.1 == WatchKind::Data || (seen == Seen::Absent) == (table == WatchKind::Data) {
+        if key.1 == WatchKind::Data || (seen == KnownState::Absent) == (table == WatchKind::Data) {
             slot.arm = Arm::On;
         } else if table == WatchKind::Data && !self.watches.slots.contains_key(&(key.0.clone(), table)) {
             self.remove_watch(&key.0, table);

@@ -5,7 +5,7 @@ use crate::proto::{EventType, Stat, WatchKind, Zxid};
 /// A node as its watchers know it. A notification moves it on by one change, so the read that
 /// follows shows whether more has happened than was reported.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Seen {
+pub enum KnownState {
     /// There is no such node.
     Absent,
     /// There is one.
@@ -19,7 +19,7 @@ pub enum Seen {
     },
 }
 
-impl Seen {
+impl KnownState {
     /// A node that has just been created.
     pub const NEW: Self = Self::Present { birth: None, changes: 0, ephemeral: false };
 

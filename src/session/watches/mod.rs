@@ -10,7 +10,7 @@ mod replay;
 pub(super) mod sightings;
 pub(super) mod trees;
 
-use super::{Failure, Machine, News, Outcome, OwnerId, Seen, Token};
+use super::{EventKind, Failure, KnownState, Machine, Outcome, OwnerId, Token};
 use crate::proto::{Code, EventType, Path, Request, WatchKind, Zxid};
 use foldhash::{HashMap, HashSet};
 use std::collections::BTreeMap;
@@ -37,7 +37,7 @@ impl Subscription {
 
     /// Passes each change on to the program's callback `token`.
     pub fn callback(token: Token) -> Self {
-        Self::new(token, move |machine, event, path| machine.emit(token, News::Node(event, path.clone())))
+        Self::new(token, move |machine, event, path| machine.emit(token, EventKind::Node(event, path.clone())))
     }
 
     /// Ends with the first change.
@@ -60,7 +60,7 @@ enum Arm {
 /// One watch on the server, shared by all who subscribe to that path and kind.
 struct Slot {
     subscribers: Vec<Token>,
-    seen: Seen,
+    seen: KnownState,
     arm: Arm,
     /// Up to this transaction, no notification for it has been dropped.
     verified: Zxid,
@@ -73,7 +73,7 @@ struct Slot {
 impl Slot {
     /// The server's table in which the watch is. A node that is not there has no children to watch.
     fn table(&self, kind: WatchKind) -> WatchKind {
-        if self.seen == Seen::Absent { WatchKind::Data } else { kind }
+        if self.seen == KnownState::Absent { WatchKind::Data } else { kind }
     }
 }
 
@@ -158,9 +158,9 @@ impl Machine {
                 machine.note_oversized_read(&key);
             }
             match &outcome {
-                Ok(reply) => machine.attach(key, token, Seen::of(kind, reply.stat()), Arm::On),
+                Ok(reply) => machine.attach(key, token, KnownState::of(kind, reply.stat()), Arm::On),
                 Err(Failure::Refused(Code::NONODE)) if watches_absence => {
-                    machine.attach(key, token, Seen::Absent, Arm::On)
+                    machine.attach(key, token, KnownState::Absent, Arm::On)
                 }
                 Err(_) if machine.watches.slots.get(&key).is_some_and(|slot| slot.subscribers.contains(&token)) => {}
                 Err(_) => drop(machine.watches.subscriptions.remove(&token)),
@@ -181,19 +181,25 @@ impl Machine {
 
     /// Starts a subscription from what a call has read. Later frames may have been handled since, so
     /// what other subscribers have been told comes first.
-    pub fn subscribe(&mut self, path: &Path, kind: WatchKind, seen: Seen, subscription: Subscription) {
+    pub fn subscribe(&mut self, path: &Path, kind: WatchKind, seen: KnownState, subscription: Subscription) {
         let seen = self.watches.slots.get(&(path.clone(), kind)).map_or(seen, |slot| slot.seen);
         self.subscribe_at_answer(path, kind, seen, subscription);
     }
 
     /// Starts a subscription from what the answer that is being handled shows.
-    pub(super) fn subscribe_at_answer(&mut self, path: &Path, kind: WatchKind, seen: Seen, subscription: Subscription) {
+    pub(super) fn subscribe_at_answer(
+        &mut self,
+        path: &Path,
+        kind: WatchKind,
+        seen: KnownState,
+        subscription: Subscription,
+    ) {
         let (key, token) = ((path.clone(), kind), subscription.token);
         self.watches.subscriptions.insert(token, (key.clone(), subscription));
         self.attach(key, token, seen, Arm::Off);
     }
 
-    fn attach(&mut self, key: Key, token: Token, seen: Seen, arm: Arm) {
+    fn attach(&mut self, key: Key, token: Token, seen: KnownState, arm: Arm) {
         let wanted = self.watches.subscriptions.get(&token).cloned();
         if seen.is_from_read() {
             self.observe(&key, seen);
@@ -247,7 +253,7 @@ impl Machine {
     }
 
     /// Reports whatever leads from what the subscribers know to `actual`.
-    fn observe(&mut self, key: &Key, actual: Seen) {
+    fn observe(&mut self, key: &Key, actual: KnownState) {
         let Some(slot) = self.watches.slots.get_mut(key) else { return };
         let creation = std::mem::take(&mut slot.has_untold_creation).then_some(EventType::Created);
         creation.into_iter().for_each(|event| slot.seen.advance(event));
@@ -257,10 +263,10 @@ impl Machine {
         }
     }
 
-    fn report(&mut self, key: &Key, event: EventType, before: Seen) {
+    fn report(&mut self, key: &Key, event: EventType, before: KnownState) {
         // A place in a queue never comes back, so watches on it would only pile up.
         let last = event == EventType::Deleted
-            && matches!(before, Seen::Present { ephemeral: true, .. })
+            && matches!(before, KnownState::Present { ephemeral: true, .. })
             && key.0.looks_sequential();
         for token in self.watches.slots.get(key).map(|slot| slot.subscribers.clone()).unwrap_or_default() {
             let Some((_, subscription)) = self.watches.subscriptions.get(&token).cloned() else { continue };
@@ -279,8 +285,8 @@ impl Machine {
         for key in KINDS.map(|kind| (path.clone(), kind)) {
             let Some(slot) = self.watches.slots.get_mut(&key) else { continue };
             let concerned = match event {
-                EventType::Created => slot.seen == Seen::Absent,
-                EventType::Deleted => slot.seen != Seen::Absent,
+                EventType::Created => slot.seen == KnownState::Absent,
+                EventType::Deleted => slot.seen != KnownState::Absent,
                 EventType::Changed => key.1 == WatchKind::Data,
                 EventType::Child => key.1 == WatchKind::Children,
             };

@@ -5,7 +5,7 @@
 
 use super::{Arm, Key};
 use crate::proto::{Code, Request, WatchKind, Zxid};
-use crate::session::{Failure, Machine, Outcome, Seen};
+use crate::session::{Failure, KnownState, Machine, Outcome};
 
 /// A server drops a connection whose request is too large, so watches are replayed in batches.
 const BATCH_BYTES: usize = 128 << 10;
@@ -26,7 +26,7 @@ impl Machine {
         for key @ (path, kind) in keys {
             match (self.watches.slots.get(key).map(|slot| slot.seen), kind) {
                 (None, _) => {}
-                (Some(Seen::Absent), _) => absent.push(path.clone()),
+                (Some(KnownState::Absent), _) => absent.push(path.clone()),
                 (_, WatchKind::Data) => data.push(path.clone()),
                 (_, WatchKind::Children) => children.push(path.clone()),
             }
@@ -95,8 +95,8 @@ impl Machine {
         self.send(&Request::Exists { path: &path, watch: false }, move |machine, outcome| {
             let Some(slot) = machine.watches.slots.get_mut(&key).filter(|slot| slot.arm == Arm::On) else { return };
             let actual = match outcome {
-                Ok(reply) => Some(Seen::of(key.1, reply.stat())),
-                Err(Failure::Refused(code)) => (code == Code::NONODE).then_some(Seen::Absent),
+                Ok(reply) => Some(KnownState::of(key.1, reply.stat())),
+                Err(Failure::Refused(code)) => (code == Code::NONODE).then_some(KnownState::Absent),
                 Err(_) => return,
             };
             slot.verified = machine.link.last_zxid;

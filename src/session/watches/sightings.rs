@@ -4,7 +4,7 @@
 //! node whose deletion the watch could never report.
 
 use crate::proto::{Path, Reply, Request, WatchKind};
-use crate::session::{Machine, Outcome, Seen, TreeEvent};
+use crate::session::{KnownState, Machine, Outcome, TreeEvent};
 
 /// The paths that a request reads in watched trees, each with the number of its step.
 pub(in crate::session) struct Sightings(Vec<(usize, Path)>);
@@ -31,7 +31,7 @@ impl Machine {
         let Ok(reply) = outcome else { return };
         for (index, path) in paths {
             let reply = reply.of_step(index);
-            let seen = reply.stat().map(|stat| Seen::of(WatchKind::Data, Some(stat)));
+            let seen = reply.stat().map(|stat| KnownState::of(WatchKind::Data, Some(stat)));
             let children = if let Reply::Names(names, _) = reply { Some(names) } else { None };
             if seen.is_some() || children.is_some() {
                 self.tell_trees_above(&path, TreeEvent::Found { path: &path, seen, children });

@@ -2,7 +2,7 @@
 //! is armed and catches up by reading.
 
 use crate::proto::{EventType, Names, Path, Request};
-use crate::session::{Failure, Machine, OwnerId, Seen, Token};
+use crate::session::{Failure, KnownState, Machine, OwnerId, Token};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -21,7 +21,7 @@ pub enum TreeEvent<'a> {
     Audit,
     /// A call has read a node, and got its stat or the names of its children.
     #[allow(missing_docs)]
-    Found { path: &'a Path, seen: Option<Seen>, children: Option<&'a Names> },
+    Found { path: &'a Path, seen: Option<KnownState>, children: Option<&'a Names> },
 }
 
 type Listener = Arc<dyn Fn(&mut Machine, TreeEvent) + Send + Sync>;

@@ -1,7 +1,7 @@
 //! The leader: it keeps the sessions, orders all writes, and hands them to the servers as a log.
 
 use super::tree::{Change, Stamp, Tree};
-use super::wire::{Answer, Forwarded, Hello, Path, Record, SESSIONEXPIRED, Write};
+use super::wire::{Answer, ConnectRequest, Forwarded, Path, Record, SESSIONEXPIRED, Write};
 use super::{ConnectionId, Release};
 use crate::trace::{MS, NEVER, Nanos, Trace, note};
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,7 +10,7 @@ use zk_rs::proto::EventType;
 
 /// What a server sends to the leader.
 pub enum Message {
-    Hello(ConnectionId, Hello),
+    ConnectRequest(ConnectionId, ConnectRequest),
     Request {
         from: ConnectionId,
         session: i64,
@@ -30,7 +30,7 @@ impl Message {
 /// What the server that has the connection does when it gets to a [`Commit`].
 pub enum Verdict {
     /// Both are 0 for an expired session.
-    Welcome {
+    ConnectResponse {
         session: i64,
         timeout_ms: i32,
     },
@@ -108,7 +108,7 @@ impl Leader {
     pub fn hear(&mut self, server: usize, message: Message) {
         match message {
             Message::Activity(sessions) => sessions.into_iter().for_each(|id| self.touch(id, self.trace.now())),
-            Message::Hello(from, hello) => {
+            Message::ConnectRequest(from, hello) => {
                 let verdict = self.greet(server, &hello);
                 self.append(0, Vec::new(), Some((from, verdict)));
             }
@@ -136,7 +136,7 @@ impl Leader {
         self.sessions.entry(session).and_modify(|session| session.server = server);
     }
 
-    fn greet(&mut self, server: usize, hello: &Hello) -> Verdict {
+    fn greet(&mut self, server: usize, hello: &ConnectRequest) -> Verdict {
         let mut session = hello.session;
         if session == 0 {
             self.last_session += 1;
@@ -144,11 +144,11 @@ impl Leader {
             self.sessions.insert(session, Session { timeout: hello.timeout_ms as Nanos * MS, expires: NEVER, server });
         }
         if !self.sessions.contains_key(&session) {
-            return Verdict::Welcome { session: 0, timeout_ms: 0 };
+            return Verdict::ConnectResponse { session: 0, timeout_ms: 0 };
         }
         self.move_session(session, server);
         self.touch(session, self.trace.now());
-        Verdict::Welcome { session, timeout_ms: hello.timeout_ms }
+        Verdict::ConnectResponse { session, timeout_ms: hello.timeout_ms }
     }
 
     fn write(&mut self, session: i64, write: &Write, changes: &mut Vec<Change>) -> Answer {

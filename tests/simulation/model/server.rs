@@ -86,7 +86,7 @@ impl Server {
             self.hang_up_on(hello.session);
         }
         self.clients[index].session = Some(hello.session);
-        self.forward(Message::Hello(id, hello));
+        self.forward(Message::ConnectRequest(id, hello));
     }
 
     fn take_request(&mut self, index: usize, session: i64, frame: Reader) {
@@ -136,7 +136,7 @@ impl Server {
         // a lone delete or set, since no client can keep a late one from hitting a later node.
         if !self.uplink.range(..arrived).any(|(_, message)| message.is_lone_delete_or_set()) {
             for (_, message) in self.uplink.range(..arrived) {
-                if let Message::Hello(_, hello) = message {
+                if let Message::ConnectRequest(_, hello) = message {
                     leader.move_session(hello.session, self.index);
                 }
             }
@@ -157,7 +157,7 @@ impl Server {
         for client in &mut self.clients {
             commit.changes.iter().for_each(|change| client.fire_watches(change));
             match commit.verdict.as_ref().filter(|(asker, _)| *asker == client.id).map(|(_, verdict)| verdict) {
-                Some(&Verdict::Welcome { session, timeout_ms }) => {
+                Some(&Verdict::ConnectResponse { session, timeout_ms }) => {
                     note!(self.trace, "  c{} <- welcome to session {session}", client.id);
                     client.send(&Record::welcome(session, timeout_ms));
                     client.session = Some(session);

@@ -31,7 +31,7 @@ impl fmt::Debug for Data {
 }
 
 #[derive(Debug)]
-pub struct Hello {
+pub struct ConnectRequest {
     pub last_zxid: i64,
     pub timeout_ms: i32,
     pub session: i64,
@@ -79,9 +79,9 @@ pub enum Request {
 pub struct Reader<'a>(pub &'a [u8]);
 
 impl Reader<'_> {
-    pub fn hello(mut self) -> Hello {
+    pub fn hello(mut self) -> ConnectRequest {
         assert_eq!(self.int(), 0, "the protocol version");
-        Hello { last_zxid: self.0.get_i64(), timeout_ms: self.int(), session: self.0.get_i64() }
+        ConnectRequest { last_zxid: self.0.get_i64(), timeout_ms: self.int(), session: self.0.get_i64() }
     }
 
     pub fn request(mut self) -> (i32, Request) {

@@ -4,12 +4,12 @@
 //! A holder writes the number of its tenure to the balance, and the audit sees to the rest.
 
 use super::{BALANCE, CONTENDERS};
-use crate::audit::{Tenure, tag_bytes};
+use crate::audit::{Sharing, tag_bytes};
 use crate::object::Object;
 use crate::trace::{NEVER, note};
 use std::rc::Rc;
 use zk_rs::proto::{Code, OPEN_ACL, Path, Result, Zxid};
-use zk_rs::session::{Caller, Handle, News, Owner, Program, Role, State, Step, Subscription};
+use zk_rs::session::{Caller, EventKind, Handle, Owner, Program, Role, State, Step, Subscription};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Style {
@@ -88,13 +88,13 @@ impl Contender<'_> {
         let owner = Owner::new();
         owner.reopen(Caller::Main);
         owner.listen(true);
-        self.object.successors.borrow_mut().push(Handle::new(old.session.clone(), owner, old.terms.clone()));
+        self.object.successors.borrow_mut().push(Handle::new(old.session.clone(), owner, old.options.clone()));
         self.object.inbox.borrow_mut().clear();
     }
 
     /// Runs its session callback, and returns whether that was told of an expiry.
     fn dispatch(&self) -> bool {
-        let has_expired = self.object.inbox.take().iter().any(|event| event.news == News::State(State::Expired));
+        let has_expired = self.object.inbox.take().iter().any(|event| event.kind == EventKind::State(State::Expired));
         if has_expired {
             self.object.newest().owner.hear_of_expiry();
         }
@@ -111,9 +111,9 @@ impl Contender<'_> {
             return Ok(false);
         }
         note!(stage.trace, "{} thinks that it holds", self.object);
-        let tenure = {
+        let sharing = {
             let (tenures, since) = (&mut stage.audit.borrow_mut().tenures, stage.ensemble.borrow().leader.log.len());
-            tenures.push(Tenure { holder: self.object.to_string(), since });
+            tenures.push(Sharing { holder: self.object.to_string(), since });
             tenures.len() - 1
         };
         // Some shrug a failed write off, and try the next.
@@ -128,7 +128,7 @@ impl Contender<'_> {
                 self.replace();
                 return Ok(false);
             }
-            match self.work(tenure).await {
+            match self.work(sharing).await {
                 Err(error) if !is_stubborn || error.code == Code::INTERRUPTED => return Err(error),
                 _ => {}
             }
@@ -136,7 +136,7 @@ impl Contender<'_> {
         self.release().await.map(|()| true)
     }
 
-    async fn work(&self, tenure: usize) -> Result<()> {
+    async fn work(&self, sharing: usize) -> Result<()> {
         let (object, handle) = (self.object, self.object.newest());
         if self.style == PollingLeader {
             let (state, session) = {
@@ -146,13 +146,13 @@ impl Contender<'_> {
             if state != State::Connected {
                 return Ok(());
             } else if object.stage.ensemble.borrow().leader.sessions().any(|alive| alive == session.0) {
-                object.stage.audit.borrow().check_undisturbed(tenure);
+                object.stage.audit.borrow().check_undisturbed(sharing);
             }
         }
         if self.style == Symfony && object.stage.dice.one_in(2) && !self.has_token().await? {
             return Ok(());
         }
-        let data = tag_bytes(tenure as i64);
+        let data = tag_bytes(sharing as i64);
         self.write("set", Step::set(&Path::trusted(BALANCE), &data, -1)).await.map(drop)
     }
 

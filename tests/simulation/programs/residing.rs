@@ -9,7 +9,7 @@ use crate::object::Object;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use zk_rs::proto::{Code, CreateMode, OPEN_ACL, Path, Situation};
-use zk_rs::session::{Caller, Manner, News, Program, Role, Step, Token};
+use zk_rs::session::{Caller, EventKind, Program, RetryPolicy, Role, Step, Token};
 
 pub static RETURNS: Returns =
     Returns { expired: [AtomicU64::new(0), AtomicU64::new(0)], owed: [AtomicU64::new(0), AtomicU64::new(0)] };
@@ -53,7 +53,7 @@ pub async fn reside(object: Rc<Object>, role: Role, name: &str) {
         object.start_afresh();
         let (data, since) = (new_data(&object), stage.ensemble.borrow().common_history());
         let handle = &Program::begin(handle, Caller::Main);
-        let create = || handle.write(Step::ephemeral(&wanted, &data, OPEN_ACL, sequential, role), Manner::Once);
+        let create = || handle.write(Step::ephemeral(&wanted, &data, OPEN_ACL, sequential, role), RetryPolicy::Once);
         match object.call("create", handle.under(&parent, CreateMode::PERSISTENT, create)).await {
             Ok(written) => {
                 let node = written.node.unwrap();
@@ -66,7 +66,7 @@ pub async fn reside(object: Rc<Object>, role: Role, name: &str) {
                     object.rest().await;
                     return check(&object, &residence);
                 }
-                let delete = handle.write(Step::delete(&residence.path, -1), Manner::Once);
+                let delete = handle.write(Step::delete(&residence.path, -1), RetryPolicy::Once);
                 if !may_write || stage.dice.one_in(3) || object.call("delete", delete).await.is_err() {
                     object.close();
                 }
@@ -93,7 +93,7 @@ async fn stays(object: &Object, residence: &mut Residence, may_write: bool) -> b
         } else if may_write {
             let data = new_data(object);
             let handle = Program::begin(&object.handle, Caller::Main);
-            match object.call("set", handle.write(Step::set(&residence.path, &data, -1), Manner::Once)).await {
+            match object.call("set", handle.write(Step::set(&residence.path, &data, -1), RetryPolicy::Once)).await {
                 Ok(_) => residence.data = vec![data],
                 Err(error) if error.situation == Situation::OutcomeUnknown => residence.data.push(data),
                 Err(_) => {}
@@ -130,7 +130,7 @@ fn check(object: &Object, residence: &Residence) {
         RETURNS.owed[is_back].fetch_add(is_owed.into(), Relaxed);
     }
     let Some(path) = machine.node_path(residence.token) else {
-        let was_told = object.inbox.borrow().iter().any(|event| event.news == News::Lost(residence.path.clone()));
+        let was_told = object.inbox.borrow().iter().any(|event| event.kind == EventKind::Lost(residence.path.clone()));
         assert!(was_told, "restored nodes come back: {object} was not told of losing {}", residence.path);
         let has_reason = match residence.role {
             Role::Plain => !is_owed,

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use zk_rs::proto::{EventType, Path, Reply, Result, Stat, WatchKind};
 use zk_rs::recipes::Watch;
-use zk_rs::session::{Event, Lookup, News, Subscription, Token};
+use zk_rs::session::{Event, EventKind, Lookup, Subscription, Token};
 
 #[derive(Clone, Copy, Debug)]
 enum Way {
@@ -110,8 +110,8 @@ impl Watcher<'_> {
 
     fn take_events(&mut self) {
         let object = self.object;
-        for Event { token, news } in object.inbox.take() {
-            let (News::Node(event, path), true) = (news, token == self.token) else { continue };
+        for Event { token, kind } in object.inbox.take() {
+            let (EventKind::Node(event, path), true) = (kind, token == self.token) else { continue };
             let ensemble = object.stage.ensemble.borrow();
             let causes = ensemble.changes_since(self.since).filter(|change| match event {
                 EventType::Child => change.event != EventType::Changed && *parent_of(&change.path) == *path,

@@ -9,7 +9,7 @@ use crate::trace::MS;
 use std::rc::Rc;
 use zk_rs::proto::{CreateMode, Error, OPEN_ACL, Path};
 use zk_rs::recipes::Counter;
-use zk_rs::session::{Manner, Step};
+use zk_rs::session::{RetryPolicy, Step};
 
 /// Changes the tree during the storm only: a later change would cover up one that a watcher missed.
 pub async fn edit(object: Rc<Object>) {
@@ -20,7 +20,7 @@ pub async fn edit(object: Rc<Object>) {
         let data = tag_bytes(tag);
         let (steps, is_tagged) = choose_steps(&object, &data);
         let result =
-            object.call("commit", async { handle.commit(&steps, Manner::Once).await.map_err(Error::from) }).await;
+            object.call("commit", async { handle.commit(&steps, RetryPolicy::Once).await.map_err(Error::from) }).await;
         if is_tagged {
             stage.audit.borrow_mut().report(tag, &result);
         }

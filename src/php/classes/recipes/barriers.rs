@@ -1,14 +1,14 @@
 //! `ZooKeeper\Barrier` and `DoubleBarrier`.
 
-use super::object::{Shell, count};
+use super::object::{RecipeObject, count};
 use crate::php::classes::convert::timeout;
 use crate::php::engine::{Call, PhpResult, method};
 use crate::proto::Code;
 use crate::recipes::{Barrier, DoubleBarrier, blame};
 use std::cell::Cell;
 
-type Single = Shell<Barrier>;
-type Double = Shell<Member>;
+type Single = RecipeObject<Barrier>;
+type Double = RecipeObject<Member>;
 
 /// An object is one member, whichever fiber or callback uses it.
 struct Member {

@@ -1,11 +1,11 @@
 //! `ZooKeeper\Cache`.
 
-use super::object::{Bound, Shell};
+use super::object::{Bound, RecipeObject};
 use crate::client::{block_on, with_sessions};
 use crate::php::engine::{Binary, Call, PhpResult, ToPhp, Zval, list, method};
 use crate::recipes::{Cache, Query, View};
 
-type This = Shell<Cache>;
+type This = RecipeObject<Cache>;
 
 impl ToPhp for View {
     fn to_php(&self) -> Zval {

@@ -1,10 +1,10 @@
 //! `ZooKeeper\Counter`.
 
-use super::object::Shell;
+use super::object::RecipeObject;
 use crate::php::engine::method;
 use crate::recipes::Counter;
 
-type This = Shell<Counter>;
+type This = RecipeObject<Counter>;
 
 pub fn register() {
     let methods = [

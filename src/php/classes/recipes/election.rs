@@ -1,13 +1,13 @@
 //! `ZooKeeper\Election`.
 
 use super::holdings;
-use super::object::{Shell, holder};
+use super::object::{RecipeObject, holder};
 use crate::client::with_sessions;
 use crate::php::classes::convert::{binaries, timeout};
 use crate::php::engine::{Binary, Call, PhpResult, method};
 use crate::recipes::Election;
 
-type This = Shell<Election>;
+type This = RecipeObject<Election>;
 
 fn participants(call: &Call) -> PhpResult<Vec<Binary<Vec<u8>>>> {
     This::bind(call)?.run(async |election, handle| election.participants(handle).await).map(binaries)

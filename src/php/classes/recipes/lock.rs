@@ -2,7 +2,7 @@
 
 use super::contenders::{Contender, Contenders};
 use super::holdings;
-use super::object::{Bound, Shell, count, holder};
+use super::object::{Bound, RecipeObject, count, holder};
 use crate::client::{block_on, with_sessions};
 use crate::php::classes::convert::{self, binaries, timeout};
 use crate::php::classes::zookeeper::Transaction;
@@ -17,7 +17,7 @@ use std::time::Duration;
 
 static LOCK: ClassId = ClassId::new();
 
-type This = Shell<Contenders>;
+type This = RecipeObject<Contenders>;
 
 thread_local! {
     /// The waits for locks that are going on. All but the last have been interrupted by a callback or a signal handler.

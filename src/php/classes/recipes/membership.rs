@@ -1,6 +1,6 @@
 //! `ZooKeeper\Group` and `ServiceRegistry`.
 
-use super::object::Shell;
+use super::object::RecipeObject;
 use crate::php::classes::convert;
 use crate::php::engine::{Call, Callable, PhpResult, Zval, method, protect};
 use crate::proto::Error;
@@ -8,7 +8,7 @@ use crate::recipes::{Group, Instance, ServiceRegistry};
 use serde_json::Value;
 
 fn on_change(call: &Call) -> PhpResult<()> {
-    let (callback, this) = (call.callable(0)?, Shell::<Group>::bind(call)?);
+    let (callback, this) = (call.callable(0)?, RecipeObject::<Group>::bind(call)?);
     let token = this.zk.add_callback(callback);
     this.run(async |group, handle| group.listen(handle, token).await).inspect_err(|_| this.zk.forget_callback(token))
 }
@@ -43,13 +43,13 @@ fn register_instance(call: &Call) -> PhpResult<String> {
         ssl_port: call.nullable_int(3)?.map(|number| port(number, "sslPort")).transpose()?,
         payload: json(call.any(4))?,
     };
-    let this = Shell::<ServiceRegistry>::bind(call)?;
+    let this = RecipeObject::<ServiceRegistry>::bind(call)?;
     this.run(async |registry, handle| registry.register(handle, &this.zk.earlier_handles(), instance).await)?;
     Ok(id)
 }
 
 pub fn register() {
-    type Members = Shell<Group>;
+    type Members = RecipeObject<Group>;
     let methods = [
         method!("__construct(ZooKeeper $zk, string $path)", |call| Members::construct(call, |_, path| Group(path))),
         method!("join(string $id, string $data = ''): void", |call| {
@@ -68,7 +68,7 @@ pub fn register() {
     ];
     Members::register("Group", &methods);
 
-    type Services = Shell<ServiceRegistry>;
+    type Services = RecipeObject<ServiceRegistry>;
     let methods = [
         method!("__construct(ZooKeeper $zk, string $path)", |call| Services::construct(call, |_, path| {
             ServiceRegistry(path)

@@ -1,4 +1,4 @@
-//! The recipes' classes. Each is a thin shell around the recipe of the same name.
+//! The recipes' classes. Each is a thin wrapper around the recipe of the same name.
 
 mod barriers;
 mod cache;

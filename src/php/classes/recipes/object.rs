@@ -26,20 +26,20 @@ struct Made<R> {
 }
 
 /// After a close or a fork the recipe is made afresh, so it holds nothing of what went before.
-pub struct Shell<R> {
+pub struct RecipeObject<R> {
     plan: OnceCell<Plan<R>>,
     made: RefCell<Option<Made<R>>>,
     /// Callbacks that end with this object, or when the recipe is made afresh.
     pub callbacks: RefCell<Vec<Callable>>,
 }
 
-impl<R> Default for Shell<R> {
+impl<R> Default for RecipeObject<R> {
     fn default() -> Self {
         Self { plan: OnceCell::new(), made: RefCell::new(None), callbacks: RefCell::default() }
     }
 }
 
-impl<R: 'static> Native for Shell<R> {
+impl<R: 'static> Native for RecipeObject<R> {
     fn visit(&self, visit: &mut dyn FnMut(&Zval)) {
         self.plan.get().into_iter().for_each(|plan| visit(plan.zk.value()));
         if let Ok(callbacks) = self.callbacks.try_borrow() {
@@ -56,7 +56,7 @@ pub struct Bound<R> {
     pub recipe: Rc<R>,
 }
 
-impl<R: 'static> Shell<R> {
+impl<R: 'static> RecipeObject<R> {
     /// Registers `ZooKeeper\<name>` as a final class.
     pub fn register(name: &str, methods: &[Method]) {
         Class::register(&ClassId::new(), &format!("ZooKeeper\\{name}"), None, methods, false)

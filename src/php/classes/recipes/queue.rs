@@ -1,12 +1,12 @@
 //! `ZooKeeper\Queue`.
 
-use super::object::Shell;
+use super::object::RecipeObject;
 use crate::client::{block_on, generation};
 use crate::php::classes::convert::timeout;
 use crate::php::engine::{Binary, Call, PhpResult, method};
 use crate::recipes::Queue;
 
-type This = Shell<Queue>;
+type This = RecipeObject<Queue>;
 
 fn consume(call: &Call) -> PhpResult<bool> {
     let (work, timeout, this) = (call.callable(0)?, timeout(call, 1)?, This::bind(call)?);

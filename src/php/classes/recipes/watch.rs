@@ -1,6 +1,6 @@
 //! `ZooKeeper\Watch`.
 
-use super::object::Shell;
+use super::object::RecipeObject;
 use crate::client::with_sessions;
 use crate::php::engine::{Call, PhpResult, method};
 use crate::recipes::Watch;
@@ -8,7 +8,7 @@ use crate::session::Token;
 use std::cell::Cell;
 
 /// The watch and its callback, until it is cancelled.
-type This = Shell<Cell<Option<(Watch, Token)>>>;
+type This = RecipeObject<Cell<Option<(Watch, Token)>>>;
 
 fn construct(call: &Call) -> PhpResult<()> {
     This::construct(call, |_, _| Cell::new(None))?;

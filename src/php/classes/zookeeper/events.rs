@@ -5,7 +5,7 @@ use crate::client::{self, Client};
 use crate::php::classes::convert::members;
 use crate::php::engine::{Callable, PhpResult, protect};
 use crate::proto::EventType;
-use crate::session::{Event, Handle, News, State, Token};
+use crate::session::{Event, EventKind, Handle, State, Token};
 use foldhash::HashMap;
 use std::collections::BTreeSet;
 
@@ -27,7 +27,7 @@ pub struct Suspension {
 /// Calls the event's callback, and returns whether there is one.
 pub fn deliver(event: Event) -> PhpResult<bool> {
     let is_for_session = event.token == event.token.owner.session_token();
-    if is_for_session && event.news == News::State(State::Expired) {
+    if is_for_session && event.kind == EventKind::State(State::Expired) {
         replacement::before_expiry(event.token.owner)?;
     }
     let Some(zk) = ZooKeeper::find(event.token.owner) else { return Ok(false) };
@@ -36,40 +36,40 @@ pub fn deliver(event: Event) -> PhpResult<bool> {
         zk.review_watches(&handle);
     }
     let Some(callback) = zk.callback(event.token).filter(|_| zk.is_due(&event)) else { return Ok(false) };
-    let Event { token, news } = event;
-    if let News::Node(event, path) = &news {
+    let Event { token, kind } = event;
+    if let EventKind::Node(event, path) = &kind {
         zk.callbacks.borrow_mut().note_event(token, *event, path);
     }
-    let is_expiry = match news {
-        News::State(state) => state == State::Expired,
-        News::Lost(_) => zk.owner.expired_since().is_some(),
+    let is_expiry = match kind {
+        EventKind::State(state) => state == State::Expired,
+        EventKind::Lost(_) => zk.owner.expired_since().is_some(),
         _ => false,
     };
     if is_expiry {
         zk.owner.hear_of_expiry();
     }
     zk.callers.is_telling.set(is_expiry);
-    let result = call(&zk, &handle, &callback, &news);
+    let result = call(&zk, &handle, &callback, &kind);
     zk.callers.is_telling.set(false);
-    match news {
-        News::Verdict(_) | News::LockLost => zk.forget_callback(token),
-        News::Node(EventType::Deleted, _) => zk.forget_watch_if_ended(token),
+    match kind {
+        EventKind::Verdict(_) | EventKind::LockLost => zk.forget_callback(token),
+        EventKind::Node(EventType::Deleted, _) => zk.forget_watch_if_ended(token),
         _ => {}
     }
     result
 }
 
-fn call(zk: &ZooKeeper, handle: &Handle, callback: &Callable, news: &News) -> PhpResult<bool> {
+fn call(zk: &ZooKeeper, handle: &Handle, callback: &Callable, kind: &EventKind) -> PhpResult<bool> {
     let connected = State::Connected as i32;
-    match news {
-        News::Node(event, path) => callback.call(&[&(*event as i32), &connected, &handle.shown(path)]),
-        News::State(state) => callback.call(&[&SESSION_EVENT, &(*state as i32), &""]),
-        News::Restored(path) => callback.call(&[&EPHEMERAL_RESTORED_EVENT, &connected, &handle.shown(path)]),
-        News::Lost(path) => callback.call(&[&EPHEMERAL_LOST_EVENT, &(zk.state()? as i32), &handle.shown(path)]),
-        News::Verdict(code) => callback.call(&[&code.0]),
-        News::Leadership(leads) => callback.call(&[leads]),
-        News::LockLost => callback.call(&[]),
-        News::Members(latest) => match latest.fetch() {
+    match kind {
+        EventKind::Node(event, path) => callback.call(&[&(*event as i32), &connected, &handle.shown(path)]),
+        EventKind::State(state) => callback.call(&[&SESSION_EVENT, &(*state as i32), &""]),
+        EventKind::Restored(path) => callback.call(&[&EPHEMERAL_RESTORED_EVENT, &connected, &handle.shown(path)]),
+        EventKind::Lost(path) => callback.call(&[&EPHEMERAL_LOST_EVENT, &(zk.state()? as i32), &handle.shown(path)]),
+        EventKind::Verdict(code) => callback.call(&[&code.0]),
+        EventKind::Leadership(leads) => callback.call(&[leads]),
+        EventKind::LockLost => callback.call(&[]),
+        EventKind::Members(latest) => match latest.fetch() {
             Some(all) => callback.call(&[&protect(|| members(&all))?]),
             None => return Ok(false),
         },
@@ -87,11 +87,11 @@ impl ZooKeeper {
     /// Whether the event is for now. A change that is not, is kept for later.
     fn is_due(&self, event: &Event) -> bool {
         let is_watch = self.callbacks.borrow().is_watch(event.token);
-        match event.news {
-            News::State(_) if is_watch => self.suspension.borrow_mut().unwoken.remove(&event.token),
+        match event.kind {
+            EventKind::State(_) if is_watch => self.suspension.borrow_mut().unwoken.remove(&event.token),
             _ if self.owner.is_replaced() => false,
-            News::State(State::Connected | State::ReadOnly) => self.owner.expired_since().is_none(),
-            News::Node(..) if is_watch && self.is_suspended() => {
+            EventKind::State(State::Connected | State::ReadOnly) => self.owner.expired_since().is_none(),
+            EventKind::Node(..) if is_watch && self.is_suspended() => {
                 let suspension = &mut *self.suspension.borrow_mut();
                 suspension.held_count += 1;
                 suspension.held.insert(event.clone(), suspension.held_count);
@@ -124,7 +124,7 @@ impl ZooKeeper {
 
     /// Code that waits for a watch would wait for ever, so each is told of the expiry, as with PECL's extension.
     fn wake_watches(&self, watches: BTreeSet<Token>) {
-        client::post(watches.iter().map(|&token| Event { token, news: News::State(State::Expired) }).collect());
+        client::post(watches.iter().map(|&token| Event { token, kind: EventKind::State(State::Expired) }).collect());
         self.suspension.borrow_mut().unwoken = watches;
     }
 

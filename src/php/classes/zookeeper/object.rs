@@ -63,7 +63,7 @@ impl Native for ZooKeeper {
             (machine.statistics(), machine.state_of(&self.owner))
         });
         let state = format!("{state:?}").to_lowercase();
-        Some(facts.with("state", state).with("chroot", &*handle.terms.chroot.top()).with("session", session).done())
+        Some(facts.with("state", state).with("chroot", &*handle.options.chroot.top()).with("session", session).done())
     }
 }
 

@@ -83,7 +83,7 @@ pub fn get_many(call: &Call) -> PhpResult<Zval> {
     let (mut keys, mut paths) = (Vec::new(), Vec::new());
     for (index, key) in given.into_iter().flat_map(values).enumerate() {
         let refuse = || Error::bad_argument(format!("element {index} of the paths is not a string"));
-        paths.push(handle.terms.chroot.locate(key.zend_str().ok_or_else(refuse)?.as_bytes())?);
+        paths.push(handle.options.chroot.locate(key.zend_str().ok_or_else(refuse)?.as_bytes())?);
         keys.push(key);
     }
     let found = block_on(handle.get_many(&paths))?;
@@ -96,7 +96,7 @@ pub fn get_many(call: &Call) -> PhpResult<Zval> {
 pub fn get_ephemerals(call: &Call) -> PhpResult<Vec<String>> {
     let prefix = call.any(0).map_or(Ok(&b"/"[..]), |_| call.string(0))?;
     let handle = call.this::<ZooKeeper>()?.begin_call()?;
-    let mut paths = block_on(handle.ephemerals(&handle.terms.chroot.resolve_prefix(prefix)?))?;
+    let mut paths = block_on(handle.ephemerals(&handle.options.chroot.resolve_prefix(prefix)?))?;
     paths.sort_unstable();
     Ok(paths.iter().map(|path| handle.shown(path).to_owned()).collect())
 }

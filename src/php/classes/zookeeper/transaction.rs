@@ -5,7 +5,7 @@ use crate::client::block_on;
 use crate::php::engine::{Call, Class, ClassId, Instance, Native, PhpResult, ToPhp, Zval, list, method, protect};
 use crate::proto::{Code, Error, Path, Situation};
 use crate::recipes::Lock;
-use crate::session::{Change, Manner, Step, Written};
+use crate::session::{Change, RetryPolicy, Step, Written};
 use once_cell::unsync::OnceCell;
 use std::cell::RefCell;
 
@@ -73,13 +73,13 @@ fn commit_steps(
 ) -> PhpResult<Vec<Option<String>>> {
     let handle = writes::begin_write(zk, steps)?;
     let written = match guard {
-        Some((node, life)) if *life == zk.life() => block_on(Lock::commit(&handle, node, steps, Manner::Once)),
+        Some((node, life)) if *life == zk.life() => block_on(Lock::commit(&handle, node, steps, RetryPolicy::Once)),
         Some(_) => {
             let cause = "the lock ended with a close or belongs to the parent process, so nothing was written";
             Err(Error::new(Code::SESSIONEXPIRED).because(cause).during(Situation::LockLost).into())
         }
         None if steps.is_empty() => Ok(Vec::new()),
-        None => block_on(handle.commit(steps, Manner::Once)),
+        None => block_on(handle.commit(steps, RetryPolicy::Once)),
     };
     let result = |(step, written): (&Step, &mut Written)| {
         matches!(step.change, Change::Create { .. }).then(|| writes::adopt(&handle, written))

@@ -6,7 +6,7 @@ use crate::client::block_on;
 use crate::php::classes::convert;
 use crate::php::engine::{Abort, Call, Instance, PhpResult, Zval};
 use crate::proto::{Acl, CreateMode};
-use crate::session::{Change, Handle, Manner, Program, Step, Written};
+use crate::session::{Change, Handle, Program, RetryPolicy, Step, Written};
 use std::borrow::Cow;
 
 /// `($path, $value, …)`, with `$acl` and `$flags` from position `rest`.
@@ -15,7 +15,7 @@ pub fn create_step<'a>(call: &'a Call, zk: &ZooKeeper, ttl: Option<i64>, rest: u
         (call.string(0)?, call.nullable_string(1)?, call.nullable_array(rest)?, call.int(rest + 1)?);
     let handle = zk.handle()?;
     let (mode, role) = convert::create_mode(flags.unwrap_or(0), ttl)?;
-    let chroot = &handle.terms.chroot;
+    let chroot = &handle.options.chroot;
     let path = if mode.is_sequential() { chroot.resolve_prefix(given) } else { chroot.resolve(given) }?;
     let acl = acl_for(acl, &handle, &path)?;
     Ok(Step { path, change: Change::Create { data: data.map(Cow::from), acl, mode, role } })
@@ -101,7 +101,7 @@ pub fn set_acl(call: &Call) -> PhpResult<bool> {
 
 pub fn ensure_path(call: &Call) -> PhpResult<()> {
     let (handle, path) = readable_target(call)?;
-    Ok(block_on(handle.ensure_path(&path, CreateMode::PERSISTENT, Manner::Repeatable))?)
+    Ok(block_on(handle.ensure_path(&path, CreateMode::PERSISTENT, RetryPolicy::Repeatable))?)
 }
 
 pub fn delete_recursive(call: &Call) -> PhpResult<()> {
