@@ -15,11 +15,6 @@ fn configure_php() -> Result<(), Box<dyn std::error::Error>> {
     php::emit_rerun_if_env_changed();
     php::emit_check_cfg();
     let info = php::PHPInfo::get(&php::find_php()?)?;
-    if info.thread_safety()? {
-        return Err("zk_rs needs a PHP without thread safety (NTS), and this one is ZTS; \
-                    choose another with PHP_CONFIG"
-            .into());
-    }
     php::emit_php_cfg_flags(info.zend_version()?.try_into()?);
     // Fork handlers, signal handlers and thread-local destructors must never point into an
     // unloaded library.

@@ -75,6 +75,7 @@ impl Module for ZkRs {
 
     fn begin_request() {
         if ACTIVE.load(Relaxed) {
+            super::engine::vm::offer_interrupt_flag(true);
             super::state::time_limit::restart();
             signals::follow_pcntl();
             zookeeper::begin_request();
@@ -97,6 +98,7 @@ impl Module for ZkRs {
         }
         delivery::reset();
         logging::end_request();
+        super::engine::vm::offer_interrupt_flag(false);
     }
 }
 

@@ -67,7 +67,8 @@ unsafe extern "C" {
     pub fn _php_stream_cast(stream: *mut php_stream, to: c_int, result: *mut *mut c_void, show_error: c_int) -> c_int;
 }
 
-/// The executor's globals. Only the PHP thread may use them.
+/// The executor's globals of the running thread, which must be one of PHP's.
 pub fn globals() -> *mut zend_executor_globals {
-    &raw mut executor_globals
+    // SAFETY: it only computes an address.
+    unsafe { ext_php_rs_executor_globals() }
 }

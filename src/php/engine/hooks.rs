@@ -112,6 +112,7 @@ pub fn module_entry<M: Module>() -> *mut zend_module_entry {
         size: size_of::<zend_module_entry>() as u16,
         zend_api: ZEND_MODULE_API_NO,
         zend_debug: ext_php_rs::PHP_DEBUG.into(),
+        zts: ext_php_rs::PHP_ZTS.into(),
         name: immortal(M::NAME),
         version: immortal(M::VERSION),
         functions: function_table(&M::functions()),

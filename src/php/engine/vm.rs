@@ -21,6 +21,13 @@ pub fn is_exiting() -> bool {
         && unsafe { zend_is_unwind_exit((*globals()).exception) || zend_is_graceful_exit((*globals()).exception) }
 }
 
+/// The flag of the thread that began a request last, for the keeper, which has no globals.
+static LAST_FLAG: std::sync::atomic::AtomicPtr<AtomicBool> = std::sync::atomic::AtomicPtr::new(null_mut());
+
+pub fn offer_interrupt_flag(is_offered: bool) {
+    LAST_FLAG.store(if is_offered { std::ptr::from_ref(interrupt_flag()).cast_mut() } else { null_mut() }, SeqCst);
+}
+
 fn interrupt_flag() -> &'static AtomicBool {
     // SAFETY: a byte of a static, which the engine reads and writes atomically because signal handlers set it.
     unsafe { AtomicBool::from_ptr((&raw mut (*globals()).vm_interrupt).cast()) }
@@ -28,7 +35,8 @@ fn interrupt_flag() -> &'static AtomicBool {
 
 /// Has the interrupt function called between two of the next opcodes. Any thread may do this.
 pub fn request_interrupt() {
-    interrupt_flag().store(true, SeqCst);
+    // SAFETY: it is withdrawn at the end of the request.
+    unsafe { LAST_FLAG.load(SeqCst).as_ref() }.inspect(|flag| flag.store(true, SeqCst));
 }
 
 pub fn is_interrupt_requested() -> bool {
