@@ -29,7 +29,7 @@ build:
 	@touch $(SO)
 
 # `sudo make install` after `make` must not need a cargo for root.
-$(SO): Cargo.toml Cargo.lock build.rs $(shell find src -name '*.rs')
+$(SO): Cargo.toml Cargo.lock build.rs $(shell find build src stubs -name '*.rs' -o -name '*.php')
 	@$(MAKE) --no-print-directory build
 
 install: $(SO)

@@ -1,9 +1,16 @@
-//! Tells the crate which PHP it is built for, and keeps the library mapped once it is loaded.
+//! Tells the crate which PHP it is built for, keeps the library mapped once it is loaded, and turns the stubs into Rust.
+
+#[cfg(feature = "php")]
+#[path = "build/declarations.rs"]
+mod declarations;
+#[cfg(feature = "php")]
+#[path = "build/stubs.rs"]
+mod stubs;
 
 fn main() {
     println!("cargo:rerun-if-changed=build.rs");
     #[cfg(feature = "php")]
-    if let Err(problem) = configure_php() {
+    if let Err(problem) = configure_php().and_then(|()| declarations::generate()) {
         println!("cargo::error={problem}");
     }
 }

@@ -1,6 +1,6 @@
 <?php
 
-// The client, for editors and analysers. A test holds these files to what the extension declares.
+// The client, for editors and analysers. The extension is built from these files.
 
 declare(strict_types=1);
 
@@ -104,8 +104,12 @@ class ZooKeeper
      * @param array<string, scalar> $options persistent, connect_timeout, read_only, auth, sasl_user, sasl_password,
      *     tls, tls_ca, tls_cert, tls_key, acl, max_packet, max_value
      */
-    public function __construct($host = '', $watcher_cb = null, $recv_timeout = null, array $options = [])
-    {
+    public function __construct(
+        #[\SensitiveParameter] $host = '',
+        $watcher_cb = null,
+        $recv_timeout = null,
+        #[\SensitiveParameter] array $options = [],
+    ) {
     }
 
     /**
@@ -116,7 +120,7 @@ class ZooKeeper
      * @param ?int $recv_timeout The session timeout in milliseconds; `zookeeper.recv_timeout` by default.
      * @return void
      */
-    public function connect($host, $watcher_cb = null, $recv_timeout = null)
+    public function connect(#[\SensitiveParameter] $host, $watcher_cb = null, $recv_timeout = null)
     {
     }
 
@@ -137,6 +141,7 @@ class ZooKeeper
      * @param ?Acl $acl Open to all if null.
      * @param int $flags EPHEMERAL, SEQUENCE, CONTAINER, PRESENCE
      * @return string The real path, with its number if the node is sequential.
+     * @implicitly-nullable $acl As in PECL, so that an override with `array $acl = []` still loads.
      */
     public function create($path, $value, ?array $acl = null, $flags = 0)
     {
@@ -309,7 +314,7 @@ class ZooKeeper
      * @param ?callable(int): mixed $completion_cb Takes the result's code.
      * @return true
      */
-    public function addAuth($scheme, $cert, $completion_cb = null)
+    public function addAuth($scheme, #[\SensitiveParameter] $cert, $completion_cb = null)
     {
     }
 
@@ -355,6 +360,7 @@ class ZooKeeper
      * Runs the callbacks of the events that wait.
      *
      * @return void
+     * @ignores-surplus-arguments
      */
     public static function dispatch()
     {

@@ -1,8 +1,9 @@
 //! The module's life: start-up, the end of each request, and shutdown.
 
-use super::classes::{exceptions, recipes, zookeeper};
+use super::classes::handlers::methods;
+use super::classes::{self, zookeeper};
 use super::engine::hooks::{self, Module};
-use super::engine::{Method, method, save_handler, services};
+use super::engine::{Method, save_handler, services};
 use super::session_handler;
 use super::state::{logging, settings};
 use super::wait::{delivery, event_stream, signals};
@@ -25,10 +26,10 @@ impl Module for ZkRs {
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
     fn functions() -> Vec<Method> {
-        vec![
-            #[cfg(feature = "test-panic")]
-            method!("zk_rs_panic(string $where): void", super::panic_on_demand::panic),
-        ]
+        #[cfg(feature = "test-panic")]
+        return methods!(panic_on_demand { zk_rs_panic: super::panic_on_demand::panic }).into();
+        #[cfg(not(feature = "test-panic"))]
+        Vec::new()
     }
 
     fn info() -> Vec<(String, String)> {
@@ -60,9 +61,7 @@ impl Module for ZkRs {
         }
         logging::start();
         settings::register(module_number);
-        exceptions::register();
-        zookeeper::register();
-        recipes::register();
+        classes::register();
         delivery::start();
         save_handler::register::<session_handler::Handler>();
         hooks::add_module::<Pecl>();
@@ -110,7 +109,7 @@ impl Module for Pecl {
     const VERSION: &str = "1.3.0";
 
     fn functions() -> Vec<Method> {
-        vec![method!("zookeeper_dispatch()", |_| delivery::dispatch().map(drop), takes_surplus: true)]
+        methods!(functions { zookeeper_dispatch: |_| delivery::dispatch().map(drop) }).into()
     }
 
     fn info() -> Vec<(String, String)> {

@@ -5,8 +5,8 @@ use super::engine::{Call, PhpResult};
 use crate::client;
 use std::time::Duration;
 
-pub fn panic(call: &Call) -> PhpResult<()> {
-    match call.string(0)? {
+pub fn panic(_: &Call, place: &[u8]) -> PhpResult<()> {
+    match place {
         b"reactor" => client::with_sessions(|| panic!("a test's panic with the reactor locked")),
         b"keeper" => {
             let handle = ZooKeeper::any().expect("a connected object").handle()?;

@@ -1,16 +1,12 @@
 //! ZooKeeper's values as PHP writes them, and the reverse.
 
-use crate::php::engine::{Array, Binary, Call, PhpResult, ToPhp, Zval, list, protect, values};
+use super::stubs::ZooKeeper::{CONTAINER, EPHEMERAL, PRESENCE, SEQUENCE};
+use crate::php::engine::{Array, Binary, PhpResult, ToPhp, Zval, list, protect, values};
 use crate::proto::{Acl, Code, CreateMode, Error, Names, OPEN_ACL, Result, Stat};
 use crate::session::{Role, Statistics};
 use serde_json::Value;
 use std::borrow::Cow;
 use std::time::Duration;
-
-pub const EPHEMERAL: i32 = 1;
-pub const SEQUENCE: i32 = 2;
-pub const CONTAINER: i32 = 4;
-pub const PRESENCE: i32 = 8;
 
 impl ToPhp for Stat {
     fn to_php(&self) -> Zval {
@@ -125,16 +121,9 @@ pub fn acl(list: Option<&Zval>) -> PhpResult<Cow<'static, [Acl]>> {
     Ok(entries.and_then(|entries| Acl::validate(&entries).map(|()| entries))?.into())
 }
 
-/// A `$version` argument; -1, for any, if there is none.
-pub fn version(call: &Call, index: u32) -> PhpResult<i32> {
-    let version = call.int(index)?.unwrap_or(-1);
-    Ok(i32::try_from(version)
-        .map_err(|_| Error::bad_argument(format!("the version {version} does not fit in 32 bits")))?)
-}
-
-/// A `?float $timeout`.
-pub fn timeout(call: &Call, index: u32) -> PhpResult<Option<Duration>> {
-    Ok(duration(call.nullable_float(index)?)?)
+/// A `$version` argument.
+pub fn version(version: i64) -> Result<i32> {
+    i32::try_from(version).map_err(|_| Error::bad_argument(format!("the version {version} does not fit in 32 bits")))
 }
 
 /// A timeout in seconds. A negative one has run out, as when a deadline has passed; `INF` is none.

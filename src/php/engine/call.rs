@@ -1,6 +1,7 @@
 //! A call from PHP: its arguments, by the engine's own rules of coercion, and its result.
 
 use super::ffi::*;
+use super::signature::Signature;
 use super::{Abort, Callable, ClassId, Instance, Native, PhpResult, ToPhp, Zval, attempt, boundary, protect};
 use crate::proto::{Code, Error};
 use std::ffi::{CStr, c_void};
@@ -10,8 +11,11 @@ use std::ptr::null_mut;
 /// What the engine calls.
 pub type Handler = extern "C" fn(*mut zend_execute_data, *mut Zval);
 
-/// The frame of a running method. An argument that was left out reads as `None`.
+/// The frame of a running method. An argument that was left out, or is null and may be, reads as `None`.
 pub struct Call(*mut zend_execute_data);
+
+/// An argument that is checked and coerced only when the handler asks for it.
+pub type Deferred<'a, T> = &'a dyn Fn() -> PhpResult<T>;
 
 /// Runs the body of a method.
 ///
@@ -20,7 +24,7 @@ pub struct Call(*mut zend_execute_data);
 pub unsafe fn invoke<T: ToPhp>(
     frame: *mut zend_execute_data,
     result: *mut Zval,
-    takes_surplus: bool,
+    signature: &Signature,
     body: impl FnOnce(&Call) -> PhpResult<T>,
     throw: fn(Error) -> PhpResult<()>,
 ) {
@@ -28,7 +32,7 @@ pub unsafe fn invoke<T: ToPhp>(
         let call = Call(frame);
         // SAFETY: the frame is that of an internal function.
         let (least, most) = unsafe { ((*(*frame).func).common.required_num_args, (*(*frame).func).common.num_args) };
-        if !(least..=most).contains(&call.count()) && !takes_surplus {
+        if !(least..=most).contains(&call.count()) && !signature.ignores_surplus {
             // SAFETY: it only throws.
             return attempt(|| unsafe { zend_wrong_parameters_count_error(least, most) });
         }
@@ -38,7 +42,7 @@ pub unsafe fn invoke<T: ToPhp>(
     };
     boundary(run, |error| {
         #[cfg(not(php82))]
-        Call(frame).conceal_secrets();
+        Call(frame).conceal_secrets(signature);
         throw(error)
     });
 }
@@ -89,23 +93,20 @@ impl Call {
         }
     }
 
-    fn text(&self, index: u32, spec: &CStr) -> PhpResult<Option<&[u8]>> {
+    pub fn string(&self, index: u32, is_nullable: bool) -> PhpResult<Option<&[u8]>> {
         // Coercion puts the string in the argument's place, so that is where it is read from.
         if self.any(index).is_some_and(|value| !value.is_string()) {
             let mut place = null_mut::<zend_string>();
-            self.parse(index, spec, (&raw mut place).cast(), null_mut())?;
+            self.parse(index, if is_nullable { c"S!" } else { c"S" }, (&raw mut place).cast(), null_mut())?;
         }
         Ok(self.any(index).and_then(Zval::zend_str).map(zend_string::as_bytes))
     }
 
-    /// A `string`; empty if it was left out.
-    pub fn string(&self, index: u32) -> PhpResult<&[u8]> {
-        Ok(self.text(index, c"S")?.unwrap_or_default())
-    }
-
-    /// A `?string`.
-    pub fn nullable_string(&self, index: u32) -> PhpResult<Option<&[u8]>> {
-        self.text(index, c"S!")
+    pub fn resource_or_string(&self, index: u32) -> PhpResult<Option<&Zval>> {
+        if !self.any(index).is_some_and(Zval::is_resource) {
+            self.string(index, false)?;
+        }
+        Ok(self.any(index))
     }
 
     fn scalar<T: Default>(&self, index: u32, spec: &CStr) -> PhpResult<Option<T>> {
@@ -114,24 +115,16 @@ impl Call {
         Ok((given && !is_null).then_some(value))
     }
 
-    pub fn int(&self, index: u32) -> PhpResult<Option<i64>> {
-        self.scalar(index, c"l")
+    pub fn int(&self, index: u32, is_nullable: bool) -> PhpResult<Option<i64>> {
+        self.scalar(index, if is_nullable { c"l!" } else { c"l" })
     }
 
-    pub fn nullable_int(&self, index: u32) -> PhpResult<Option<i64>> {
-        self.scalar(index, c"l!")
+    pub fn float(&self, index: u32, is_nullable: bool) -> PhpResult<Option<f64>> {
+        self.scalar(index, if is_nullable { c"d!" } else { c"d" })
     }
 
-    pub fn float(&self, index: u32) -> PhpResult<Option<f64>> {
-        self.scalar(index, c"d")
-    }
-
-    pub fn nullable_float(&self, index: u32) -> PhpResult<Option<f64>> {
-        self.scalar(index, c"d!")
-    }
-
-    pub fn bool(&self, index: u32) -> PhpResult<Option<bool>> {
-        self.scalar(index, c"b")
+    pub fn bool(&self, index: u32, is_nullable: bool) -> PhpResult<Option<bool>> {
+        self.scalar(index, if is_nullable { c"b!" } else { c"b" })
     }
 
     fn checked(&self, index: u32, spec: &CStr, class: *mut zend_class_entry) -> PhpResult<Option<&Zval>> {
@@ -140,20 +133,16 @@ impl Call {
         Ok(self.any(index).filter(|value| !value.is_null()))
     }
 
-    pub fn array(&self, index: u32) -> PhpResult<Option<&Zval>> {
-        self.checked(index, c"a", null_mut())
+    pub fn array(&self, index: u32, is_nullable: bool) -> PhpResult<Option<&Zval>> {
+        self.checked(index, if is_nullable { c"a!" } else { c"a" }, null_mut())
     }
 
-    pub fn nullable_array(&self, index: u32) -> PhpResult<Option<&Zval>> {
-        self.checked(index, c"a!", null_mut())
+    pub fn object(&self, index: u32, class: &ClassId) -> PhpResult<Option<&Zval>> {
+        self.checked(index, c"O", class.entry())
     }
 
-    /// A required object of `class`.
-    pub fn object<T: Native>(&self, index: u32, class: &ClassId) -> PhpResult<Instance<T>> {
-        self.checked(index, c"O", class.entry())?.and_then(Instance::of).ok_or(Abort::Thrown)
-    }
-
-    fn function(&self, index: u32, spec: &CStr) -> PhpResult<Option<Callable>> {
+    pub fn callable(&self, index: u32, is_nullable: bool) -> PhpResult<Option<Callable>> {
+        let spec = if is_nullable { c"f!" } else { c"f" };
         // SAFETY: both are plain C structures, for which zero means "none".
         let (mut info, mut cache) = unsafe {
             (ManuallyDrop::new(std::mem::zeroed::<zend_fcall_info>()), std::mem::zeroed::<zend_fcall_info_cache>())
@@ -163,35 +152,38 @@ impl Call {
         Ok((info.size != 0).then(|| unsafe { Callable::new(&info.function_name, cache) }))
     }
 
-    /// A required `callable`.
-    pub fn callable(&self, index: u32) -> PhpResult<Callable> {
-        self.function(index, c"f")?.ok_or(Abort::Thrown)
-    }
-
-    pub fn nullable_callable(&self, index: u32) -> PhpResult<Option<Callable>> {
-        self.function(index, c"f!")
-    }
-
-    /// Assigns to an argument passed by reference, if there is one. A typed property keeps its type.
-    pub fn assign(&self, index: u32, value: impl ToPhp) -> PhpResult<()> {
-        let Some(target) = self.any(index).filter(|target| target.is_reference()) else { return Ok(()) };
-        // SAFETY: it is a reference, and the engine takes over the value whether or not it fits.
-        attempt(|| unsafe {
-            zend_try_assign_typed_ref(target.value.ref_, &mut *ManuallyDrop::new(value.to_php()), false)
-        })
-        .map(drop)
+    pub fn reference(&self, index: u32) -> Reference<'_> {
+        Reference(self.any(index))
     }
 
     /// Takes the arguments of a failed call out of its frame, so that no stack trace shows a secret
     /// among them. Later versions of PHP have an attribute for that.
     #[cfg(not(php82))]
-    fn conceal_secrets(&mut self) {
-        // SAFETY: the frame is that of an internal function.
-        if super::class::has_secrets(unsafe { (*(*self.0).func).internal_function.handler }) {
+    fn conceal_secrets(&mut self, signature: &Signature) {
+        if signature.parameters.iter().any(|parameter| parameter.is_sensitive) {
             for slot in (0..self.count()).filter_map(|index| self.slot(index)) {
                 // SAFETY: the arguments are this call's own, and `&mut` shows that none is borrowed.
                 unsafe { *slot = Zval::null() };
             }
         }
+    }
+}
+
+/// An argument that is passed by reference, or was left out.
+pub struct Reference<'a>(Option<&'a Zval>);
+
+impl Reference<'_> {
+    pub fn is_given(&self) -> bool {
+        self.0.is_some()
+    }
+
+    /// Assigns to the variable, if there is one. A typed property keeps its type.
+    pub fn assign(&self, value: impl ToPhp) -> PhpResult<()> {
+        let Some(target) = self.0.filter(|target| target.is_reference()) else { return Ok(()) };
+        // SAFETY: it is a reference, and the engine takes over the value whether or not it fits.
+        attempt(|| unsafe {
+            zend_try_assign_typed_ref(target.value.ref_, &mut *ManuallyDrop::new(value.to_php()), false)
+        })
+        .map(drop)
     }
 }

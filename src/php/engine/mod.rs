@@ -19,20 +19,20 @@ mod position;
 mod reach;
 pub mod save_handler;
 pub mod services;
-mod signature;
+pub mod signature;
 pub mod switches;
 mod value;
 pub mod vm;
 
-pub use call::{Call, Handler, invoke};
+pub use call::{Call, Deferred, Handler, Reference, invoke};
 pub use callable::Callable;
-pub(crate) use class::method;
-pub use class::{Class, ClassId, Method, function_table};
+pub use class::{Class, Method, function_table};
 pub use comparison::CodeId;
 pub use ext_php_rs::types::Zval;
 pub use object::{Instance, Native};
 pub use owned::{Owned, check_drops};
 pub use reach::Private;
+pub use signature::ClassId;
 pub use value::{Array, Binary, ToPhp, items, list, values};
 
 use crate::proto::Error;

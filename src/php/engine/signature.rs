@@ -1,19 +1,73 @@
-//! Turns a method's signature, written as in PHP, into the engine's description of it.
+//! What a stub declares, and the engine's description of a method's parameters.
 
-use super::ffi::{_ZEND_IS_VARIADIC_BIT, zend_internal_arg_info};
+use super::ffi::{_ZEND_IS_VARIADIC_BIT, zend_class_entry, zend_internal_arg_info};
 use ext_php_rs::flags::DataType;
 use ext_php_rs::zend::ZendType;
-use std::ffi::{CString, c_char};
+use std::ffi::{CStr, CString, c_char};
+use std::ptr::null;
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 const TENTATIVE: u32 = _ZEND_IS_VARIADIC_BIT << 2;
 
-pub struct Signature {
+/// A class, once it is registered. Each start-up of the module sets it anew, before any other thread runs PHP.
+pub struct ClassId(AtomicPtr<zend_class_entry>);
+
+impl ClassId {
+    pub const fn new() -> Self {
+        Self(AtomicPtr::new(std::ptr::null_mut()))
+    }
+
+    pub(super) fn set(&self, entry: *mut zend_class_entry) {
+        self.0.store(entry, Relaxed);
+    }
+
+    pub(super) fn entry(&self) -> *mut zend_class_entry {
+        self.0.load(Relaxed)
+    }
+}
+
+/// A class, without its methods.
+pub struct Declaration {
+    pub id: &'static ClassId,
     pub name: &'static str,
+    pub parent: Parent,
+    pub is_final: bool,
+    pub constants: &'static [(&'static str, i32)],
+}
+
+pub enum Parent {
+    None,
+    /// PHP's own `Exception`.
+    Exception,
+    Class(&'static ClassId),
+}
+
+/// A method or function.
+pub struct Signature {
+    pub name: &'static CStr,
     pub is_static: bool,
-    /// The return type, then each parameter.
-    pub info: Vec<zend_internal_arg_info>,
-    /// The positions of the parameters marked `#[secret]`, which stack traces must not show.
-    pub secrets: Vec<u32>,
+    pub parameters: &'static [Parameter],
+    pub returns: Option<Type>,
+    /// The return type does not keep a subclass with a method of that name and no such type from loading.
+    pub is_tentative: bool,
+    /// It takes any number of arguments, so it can be any API's callback.
+    pub ignores_surplus: bool,
+}
+
+pub struct Parameter {
+    pub name: &'static CStr,
+    pub declared: Option<Type>,
+    /// As PHP source, which the engine evaluates when a call with named arguments skips the parameter.
+    pub default: Option<&'static CStr>,
+    pub is_reference: bool,
+    /// Stack traces must not show the argument.
+    pub is_sensitive: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Type {
+    pub kind: DataType,
+    pub is_nullable: bool,
 }
 
 /// The engine keeps these pointers for as long as the process runs.
@@ -21,54 +75,25 @@ pub fn immortal(text: &str) -> *const c_char {
     CString::new(text).expect("names in the source have no NUL").into_raw()
 }
 
-fn zend_type(name: &'static str, by_reference: bool) -> ZendType {
-    let kind = match name.trim_start_matches('?') {
-        "" => return ZendType::empty(by_reference, false),
-        "array" => DataType::Array,
-        "bool" => DataType::Bool,
-        "callable" => DataType::Callable,
-        "float" => DataType::Double,
-        "int" => DataType::Long,
-        "mixed" => DataType::Mixed,
-        "string" => DataType::String,
-        "void" => DataType::Void,
-        class => DataType::object(class),
-    };
-    ZendType::empty_from_type(kind, by_reference, false, name.starts_with('?')).expect("types in the source are valid")
+fn zend_type(declared: Option<Type>, is_reference: bool) -> ZendType {
+    let Some(Type { kind, is_nullable }) = declared else { return ZendType::empty(is_reference, false) };
+    ZendType::empty_from_type(kind, is_reference, false, is_nullable).expect("names in the stubs have no NUL")
 }
 
 impl Signature {
-    /// Parses `[static] name(type [&]$name = default, …)[: type]`. A tentative return type does not
-    /// keep a subclass with a method of that name and no such type from loading.
-    pub fn parse(text: &'static str, tentative: bool) -> Self {
-        let (head, rest) = text.split_once('(').expect("a signature has a parameter list");
-        let (parameters, returns) = rest.rsplit_once(')').expect("a signature has a parameter list");
-        let returns = returns.trim_start_matches(": ");
-        let (mut info, mut secrets, mut required) = (Vec::new(), Vec::new(), 0_usize);
-        for (position, parameter) in (0..).zip(parameters.split(", ").filter(|parameter| !parameter.is_empty())) {
-            let plain = parameter.trim_start_matches("#[secret] ");
-            secrets.extend((plain != parameter).then_some(position));
-            let (declaration, default) =
-                plain.split_once(" = ").map_or((plain, None), |(left, right)| (left, Some(right)));
-            let (kind, name) = declaration.split_once('$').expect("a parameter has a name");
-            required += usize::from(default.is_none());
-            info.push(zend_internal_arg_info {
-                name: immortal(name),
-                type_: zend_type(kind.trim_end_matches(['&', ' ']), kind.ends_with('&')),
-                default_value: default.map_or(std::ptr::null(), immortal),
-            });
-        }
-        let mut type_ = zend_type(returns, false);
-        type_.type_mask |= if tentative && !returns.is_empty() { TENTATIVE } else { 0 };
+    /// The return type, then each parameter. The engine keeps the list, and all its threads read it.
+    pub(super) fn leak_arg_info(&self) -> *const zend_internal_arg_info {
+        let required = self.parameters.iter().filter(|parameter| parameter.default.is_none()).count();
+        let mut type_ = zend_type(self.returns, false);
+        type_.type_mask |= if self.is_tentative { TENTATIVE } else { 0 };
         // In this first entry, the field for the name holds the number of required parameters.
-        info.insert(
-            0,
-            zend_internal_arg_info {
-                name: std::ptr::without_provenance(required),
-                type_,
-                default_value: std::ptr::null(),
-            },
-        );
-        Self { name: head.trim_start_matches("static "), is_static: head.starts_with("static "), info, secrets }
+        let first =
+            zend_internal_arg_info { name: std::ptr::without_provenance(required), type_, default_value: null() };
+        let parameters = self.parameters.iter().map(|parameter| zend_internal_arg_info {
+            name: parameter.name.as_ptr(),
+            type_: zend_type(parameter.declared, parameter.is_reference),
+            default_value: parameter.default.map_or(null(), CStr::as_ptr),
+        });
+        Vec::from_iter([first].into_iter().chain(parameters)).leak().as_ptr()
     }
 }

@@ -1,8 +1,9 @@
 //! `ZooKeeper\Barrier` and `DoubleBarrier`.
 
 use super::object::{RecipeObject, count};
-use crate::php::classes::convert::timeout;
-use crate::php::engine::{Call, PhpResult, method};
+use crate::php::classes::convert::duration;
+use crate::php::classes::handlers::class;
+use crate::php::engine::{Call, Deferred, PhpResult};
 use crate::proto::Code;
 use crate::recipes::{Barrier, DoubleBarrier, blame};
 use std::cell::Cell;
@@ -16,8 +17,8 @@ struct Member {
     is_entering: Cell<bool>,
 }
 
-fn enter(call: &Call) -> PhpResult<bool> {
-    let (timeout, this) = (timeout(call, 0)?, Double::bind(call)?);
+fn enter(call: &Call, timeout: Option<f64>) -> PhpResult<bool> {
+    let (timeout, this) = (duration(timeout)?, Double::bind(call)?);
     // A callback that interrupts the wait would be counted as a further member.
     if this.recipe.is_entering.replace(true) {
         return Err(this
@@ -33,34 +34,38 @@ fn enter(call: &Call) -> PhpResult<bool> {
     result
 }
 
-fn leave(call: &Call) -> PhpResult<bool> {
+fn leave(call: &Call, timeout: Deferred<Option<f64>>) -> PhpResult<bool> {
     let this = Double::bind(call)?;
-    this.wait(timeout(call, 0)?, async |it, handle, wait| {
+    this.wait(duration(timeout()?)?, async |it, handle, wait| {
         handle.within(wait, it.barrier.leave(wait)).await.map_err(|error| blame(handle, &this.path, error))
     })
 }
 
 pub fn register() {
-    let methods = [
-        method!("__construct(ZooKeeper $zk, string $path)", |call| Single::construct(call, |_, path| Barrier(path))),
-        method!("raise(): void", |call| Single::bind(call)?.run(async |barrier, handle| barrier.raise(handle).await)),
-        method!("lower(): void", |call| Single::bind(call)?.run(async |barrier, handle| barrier.lower(handle).await)),
-        method!("wait(?float $timeout = null): bool", |call| {
-            Single::bind(call)?.wait(timeout(call, 0)?, async |barrier, handle, wait| barrier.wait(handle, wait).await)
-        }),
-    ];
-    Single::register("Barrier", &methods);
+    class!(Barrier {
+        __construct: |call, zk, path| Single::construct(call, zk, path, |_, path| Barrier(path)),
+        raise: |call| Single::bind(call)?.run(async |barrier, handle| barrier.raise(handle).await),
+        lower: |call| Single::bind(call)?.run(async |barrier, handle| barrier.lower(handle).await),
+        #[deferred]
+        wait: |call, timeout| {
+            Single::bind(call)?
+                .wait(duration(timeout()?)?, async |barrier, handle, wait| barrier.wait(handle, wait).await)
+        },
+    })
+    .holding::<Single>();
 
-    let methods = [
-        method!("__construct(ZooKeeper $zk, string $path, int $members)", |call| {
-            let members = count(call, 2, "members")?;
-            Double::construct(call, move |_, path| Member {
+    class!(DoubleBarrier {
+        #[deferred]
+        __construct: |call, zk, path, members| {
+            let members = count(members()?, "members")?;
+            Double::construct(call, zk()?, path()?, move |_, path| Member {
                 barrier: DoubleBarrier::new(path, members),
                 is_entering: false.into(),
             })
-        }),
-        method!("enter(?float $timeout = null): bool", enter),
-        method!("leave(?float $timeout = null): bool", leave),
-    ];
-    Double::register("DoubleBarrier", &methods);
+        },
+        enter: enter,
+        #[deferred]
+        leave: leave,
+    })
+    .holding::<Double>();
 }

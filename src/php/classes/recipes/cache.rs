@@ -2,7 +2,8 @@
 
 use super::object::{Bound, RecipeObject};
 use crate::client::{block_on, with_sessions};
-use crate::php::engine::{Binary, Call, PhpResult, ToPhp, Zval, list, method};
+use crate::php::classes::handlers::class;
+use crate::php::engine::{Binary, Call, PhpResult, ToPhp, Zval, list};
 use crate::recipes::{Cache, Query, View};
 
 type This = RecipeObject<Cache>;
@@ -27,22 +28,22 @@ fn bind(call: &Call) -> PhpResult<Bound<Cache>> {
     This::bind(call)
 }
 
-fn read(call: &Call, query: Query) -> PhpResult<View> {
-    let (path, this) = (call.string(0)?, bind(call)?);
+fn read(call: &Call, path: &[u8], query: Query) -> PhpResult<View> {
+    let this = bind(call)?;
     let path = this.handle.resolve(path)?;
     Ok(this.recipe.hit(&path, query).map_or_else(|| block_on(this.recipe.read(&this.handle, &path, query)), Ok)?)
 }
 
 pub fn register() {
-    let methods = [
-        method!("__construct(ZooKeeper $zk, string $path)", |call| {
-            This::construct(call, |handle, root| with_sessions(|| Cache::open(handle, root)))?;
+    class!(Cache {
+        __construct: |call, zk, path| {
+            This::construct(call, zk, path, |handle, root| with_sessions(|| Cache::open(handle, root)))?;
             bind(call).map(drop)
-        }),
-        method!("get(string $path): ?string", |call| read(call, Query::Data)),
-        method!("has(string $path): bool", |call| read(call, Query::Exists)),
-        method!("children(string $path): array", |call| read(call, Query::Children)),
-        method!("isFresh(): bool", |call| bind(call).map(|this| block_on(this.recipe.is_fresh(&this.handle)))),
-    ];
-    This::register("Cache", &methods);
+        },
+        get: |call, path| read(call, path, Query::Data),
+        has: |call, path| read(call, path, Query::Exists),
+        children: |call, path| read(call, path, Query::Children),
+        isFresh: |call| bind(call).map(|this| block_on(this.recipe.is_fresh(&this.handle))),
+    })
+    .holding::<This>();
 }

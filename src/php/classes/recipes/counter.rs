@@ -1,19 +1,16 @@
 //! `ZooKeeper\Counter`.
 
 use super::object::RecipeObject;
-use crate::php::engine::method;
+use crate::php::classes::handlers::class;
 use crate::recipes::Counter;
 
 type This = RecipeObject<Counter>;
 
 pub fn register() {
-    let methods = [
-        method!("__construct(ZooKeeper $zk, string $path)", |call| This::construct(call, |_, path| Counter(path))),
-        method!("get(): int", |call| This::bind(call)?.run(async |counter, handle| counter.get(handle).await)),
-        method!("add(int $n = 1): int", |call| {
-            let amount = call.int(0)?.unwrap_or(1);
-            This::bind(call)?.run(async |counter, handle| counter.add(handle, amount).await)
-        }),
-    ];
-    This::register("Counter", &methods);
+    class!(Counter {
+        __construct: |call, zk, path| This::construct(call, zk, path, |_, path| Counter(path)),
+        get: |call| This::bind(call)?.run(async |counter, handle| counter.get(handle).await),
+        add: |call, amount| This::bind(call)?.run(async |counter, handle| counter.add(handle, amount).await),
+    })
+    .holding::<This>();
 }

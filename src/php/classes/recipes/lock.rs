@@ -4,9 +4,11 @@ use super::contenders::{Contender, Contenders};
 use super::holdings;
 use super::object::{Bound, RecipeObject, count, holder};
 use crate::client::{block_on, with_sessions};
-use crate::php::classes::convert::{self, binaries, timeout};
+use crate::php::classes::convert::{binaries, duration};
+use crate::php::classes::handlers::class;
+use crate::php::classes::stubs;
 use crate::php::classes::zookeeper::Transaction;
-use crate::php::engine::{Abort, Call, Callable, Class, ClassId, Instance, Native, Owned, PhpResult, Zval, method};
+use crate::php::engine::{Abort, Call, Callable, Instance, Native, Owned, PhpResult, Zval};
 use crate::proto::{Code, Error, Path, Situation, tolerate};
 use crate::recipes::{Holdings, Lock, LockKind, Verdict};
 use crate::session::Handle;
@@ -14,8 +16,6 @@ use once_cell::unsync::OnceCell;
 use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::Duration;
-
-static LOCK: ClassId = ClassId::new();
 
 type This = RecipeObject<Contenders>;
 
@@ -45,9 +45,9 @@ impl Drop for Waiting {
     }
 }
 
-fn plan(lock: &This, call: &Call, kind: LockKind, holder_position: u32) -> PhpResult<()> {
-    let holder = holder(call, holder_position)?;
-    lock.plan(call, move |_, path| Contenders::new(Lock::new(path, kind, holder(), holdings())))
+fn plan(lock: &This, kind: LockKind, name: Option<&[u8]>, zk: &Zval, path: &[u8]) -> PhpResult<()> {
+    let holder = holder(name);
+    lock.plan(zk, path, move |_, path| Contenders::new(Lock::new(path, kind, holder(), holdings())))
 }
 
 /// How an attempt ended.
@@ -101,8 +101,8 @@ fn listen(this: &Bound<Contenders>, holder: &Contender, callback: Callable) {
     with_sessions(|| holder.lock.listen(token));
 }
 
-fn on_lost(call: &Call) -> PhpResult<()> {
-    let (callback, this) = (call.callable(0)?, This::bind(call)?);
+fn on_lost(call: &Call, callback: Callable) -> PhpResult<()> {
+    let this = This::bind(call)?;
     call.this::<This>()?.callbacks.borrow_mut().push(callback.clone());
     this.recipe.holders().iter().for_each(|holder| listen(&this, holder, callback.clone()));
     Ok(())
@@ -139,14 +139,14 @@ fn of_hold<T>(this: &Bound<Contenders>, ask: fn(&Lock, &Handle) -> Result<T, Err
     Ok(ask(holder.as_ref().map_or(&this.recipe.blank, |holder| &holder.lock), &this.handle)?)
 }
 
-fn await_held(call: &Call) -> PhpResult<bool> {
-    let timeout = timeout(call, 0)?;
+fn await_held(call: &Call, timeout: Option<f64>) -> PhpResult<bool> {
+    let timeout = duration(timeout)?;
     let Some((this, holder)) = visible(call)? else { return Ok(false) };
     this.wait(timeout, async |_, _, wait| holder.lock.await_held(wait).await)
 }
 
-fn run(call: &Call) -> PhpResult<Owned> {
-    let (work, timeout, this) = (call.callable(0)?, timeout(call, 1)?, This::bind(call)?);
+fn run(call: &Call, work: Callable, timeout: Option<f64>) -> PhpResult<Owned> {
+    let (timeout, this) = (duration(timeout)?, This::bind(call)?);
     acquire(call, &this, timeout)?;
     let began = this.recipe.tried().and_then(|own| own.lock.czxid());
     let result = work.call(&[&call.this::<This>()?]);
@@ -180,8 +180,10 @@ impl Native for Pair {
     }
 }
 
-fn construct_pair(call: &Call) -> PhpResult<()> {
-    let side = |kind| Instance::<This>::new(&LOCK).and_then(|lock| plan(&lock, call, kind, 2).map(|()| lock));
+fn construct_pair(call: &Call, name: Option<&[u8]>, zk: &Zval, path: &[u8]) -> PhpResult<()> {
+    let side = |kind| {
+        Instance::<This>::new(&stubs::Lock::CLASS).and_then(|lock| plan(&lock, kind, name, zk, path).map(|()| lock))
+    };
     let locks = [side(LockKind::Read)?, side(LockKind::Write)?];
     call.this::<Pair>()?.0.get_or_init(|| locks);
     Ok(())
@@ -193,44 +195,47 @@ fn side(call: &Call, index: usize) -> PhpResult<Instance<This>> {
 }
 
 pub fn register() {
-    let methods = [
-        method!("__construct(ZooKeeper $zk, string $path, ?string $holder = null)", |call| plan(
-            &*call.this()?,
-            call,
-            LockKind::Exclusive,
-            2
-        )),
-        method!("acquire(?float $timeout = null): void", |call| acquire(call, &This::bind(call)?, timeout(call, 0)?)),
-        method!("tryAcquire(float $timeout = 0): bool", |call| {
-            let timeout = convert::duration(call.float(0)?.or(Some(0.0)))?;
+    class!(Lock {
+        #[deferred]
+        __construct: |call, zk, path, name| plan(&*call.this()?, LockKind::Exclusive, name()?, zk()?, path()?),
+        #[deferred]
+        acquire: |call, timeout| acquire(call, &This::bind(call)?, duration(timeout()?)?),
+        tryAcquire: |call, timeout| {
+            let timeout = duration(Some(timeout))?;
             Ok(attempt(call, &This::bind(call)?, timeout)? == Attempt::Acquired)
-        }),
-        method!("release(): void", release),
-        method!("isHeld(): bool", |call| holder_is(call, Lock::is_held)),
-        method!("isLost(): bool", |call| holder_is(call, Lock::is_lost)),
-        method!("awaitHeld(?float $timeout = null): bool", await_held),
-        method!("onLost(callable $cb): void", on_lost),
-        method!("fencingToken(): int", |call| Ok(of_hold(&This::bind(call)?, Lock::fencing_token)?.0)),
-        method!("run(callable $fn, ?float $timeout = null): mixed", run),
-        method!("transaction(): ZooKeeper\\Transaction", |call| {
+        },
+        release: release,
+        isHeld: |call| holder_is(call, Lock::is_held),
+        isLost: |call| holder_is(call, Lock::is_lost),
+        awaitHeld: await_held,
+        onLost: on_lost,
+        fencingToken: |call| Ok(of_hold(&This::bind(call)?, Lock::fencing_token)?.0),
+        run: run,
+        transaction: |call| {
             let this = This::bind(call)?;
             Transaction::begin(this.zk.clone(), Some(of_hold(&this, Lock::node)?))
-        }),
-        method!("contenders(): array", |call| This::bind(call)?
-            .run(async |all, handle| all.blank.contenders(handle).await)
-            .map(binaries)),
-    ];
-    Class::register(&LOCK, "ZooKeeper\\Lock", None, &methods, false).holding::<This>();
+        },
+        contenders: |call| This::bind(call)?.run(async |all, handle| all.blank.contenders(handle).await).map(binaries),
+    })
+    .holding::<This>();
 
-    let methods = [method!("__construct(ZooKeeper $zk, string $path, int $leases, ?string $holder = null)", |call| {
-        plan(&*call.this()?, call, LockKind::Semaphore(count(call, 2, "leases")?), 3)
-    })];
-    Class::register(&ClassId::new(), "ZooKeeper\\Semaphore", Some(&LOCK), &methods, false).holding::<This>().sealed();
+    class!(Semaphore {
+        #[deferred]
+        __construct: |call, zk, path, leases, name| plan(
+            &*call.this()?,
+            LockKind::Semaphore(count(leases()?, "leases")?),
+            name()?,
+            zk()?,
+            path()?
+        ),
+    })
+    .holding::<This>();
 
-    let methods = [
-        method!("__construct(ZooKeeper $zk, string $path, ?string $holder = null)", construct_pair),
-        method!("readLock(): ZooKeeper\\Lock", |call| side(call, 0)),
-        method!("writeLock(): ZooKeeper\\Lock", |call| side(call, 1)),
-    ];
-    Class::register(&ClassId::new(), "ZooKeeper\\ReadWriteLock", None, &methods, false).holding::<Pair>().sealed();
+    class!(ReadWriteLock {
+        #[deferred]
+        __construct: |call, zk, path, name| construct_pair(call, name()?, zk()?, path()?),
+        readLock: |call| side(call, 0),
+        writeLock: |call| side(call, 1),
+    })
+    .holding::<Pair>();
 }

@@ -2,13 +2,14 @@
 
 use super::object::RecipeObject;
 use crate::php::classes::convert;
-use crate::php::engine::{Call, Callable, PhpResult, Zval, method, protect};
+use crate::php::classes::handlers::class;
+use crate::php::engine::{Call, Callable, Deferred, PhpResult, Zval, protect};
 use crate::proto::Error;
 use crate::recipes::{Group, Instance, ServiceRegistry};
 use serde_json::Value;
 
-fn on_change(call: &Call) -> PhpResult<()> {
-    let (callback, this) = (call.callable(0)?, RecipeObject::<Group>::bind(call)?);
+fn on_change(call: &Call, callback: Callable) -> PhpResult<()> {
+    let this = RecipeObject::<Group>::bind(call)?;
     let token = this.zk.add_callback(callback);
     this.run(async |group, handle| group.listen(handle, token).await).inspect_err(|_| this.zk.forget_callback(token))
 }
@@ -32,16 +33,24 @@ fn json(value: Option<&Zval>) -> PhpResult<Value> {
     ))?)
 }
 
-fn register_instance(call: &Call) -> PhpResult<String> {
-    let id = call.nullable_string(5)?.map(|id| text(id, "id")).transpose()?;
+fn register_instance(
+    call: &Call,
+    name: Deferred<&[u8]>,
+    address: Deferred<&[u8]>,
+    plain_port: Deferred<i64>,
+    ssl_port: Deferred<Option<i64>>,
+    payload: Deferred<Option<&Zval>>,
+    id: Deferred<Option<&[u8]>>,
+) -> PhpResult<String> {
+    let id = id()?.map(|id| text(id, "id")).transpose()?;
     let id = id.map_or_else(|| uuid::Uuid::new_v4().to_string(), str::to_owned);
     let instance = Instance {
-        name: text(call.string(0)?, "name")?,
+        name: text(name()?, "name")?,
         id: &id,
-        address: text(call.string(1)?, "address")?,
-        port: port(call.int(2)?.unwrap_or_default(), "port")?,
-        ssl_port: call.nullable_int(3)?.map(|number| port(number, "sslPort")).transpose()?,
-        payload: json(call.any(4))?,
+        address: text(address()?, "address")?,
+        port: port(plain_port()?, "port")?,
+        ssl_port: ssl_port()?.map(|number| port(number, "sslPort")).transpose()?,
+        payload: json(payload()?)?,
     };
     let this = RecipeObject::<ServiceRegistry>::bind(call)?;
     this.run(async |registry, handle| registry.register(handle, &this.zk.earlier_handles(), instance).await)?;
@@ -50,43 +59,38 @@ fn register_instance(call: &Call) -> PhpResult<String> {
 
 pub fn register() {
     type Members = RecipeObject<Group>;
-    let methods = [
-        method!("__construct(ZooKeeper $zk, string $path)", |call| Members::construct(call, |_, path| Group(path))),
-        method!("join(string $id, string $data = ''): void", |call| {
-            let (id, data, this) = (call.string(0)?, call.string(1)?, Members::bind(call)?);
+    class!(Group {
+        __construct: |call, zk, path| Members::construct(call, zk, path, |_, path| Group(path)),
+        join: |call, id, data| {
+            let this = Members::bind(call)?;
             this.run(async |group, handle| group.join(handle, &this.zk.earlier_handles(), id, data).await)
-        }),
-        method!("leave(string $id): void", |call| {
-            let (id, this) = (call.string(0)?, Members::bind(call)?);
+        },
+        leave: |call, id| {
+            let this = Members::bind(call)?;
             this.run(async |group, handle| group.leave(handle, &this.zk.earlier_handles(), Some(id)).await)
-        }),
-        method!("members(): array", |call| {
+        },
+        members: |call| {
             let members = Members::bind(call)?.run(async |group, handle| group.members(handle).await)?;
             protect(|| convert::members(&members))
-        }),
-        method!("onChange(callable $cb): void", on_change),
-    ];
-    Members::register("Group", &methods);
+        },
+        onChange: on_change,
+    })
+    .holding::<Members>();
 
     type Services = RecipeObject<ServiceRegistry>;
-    let methods = [
-        method!("__construct(ZooKeeper $zk, string $path)", |call| Services::construct(call, |_, path| {
-            ServiceRegistry(path)
-        })),
-        method!(
-            "register(string $name, string $address, int $port, ?int $sslPort = null, mixed $payload = null, ?string $id = null): string",
-            register_instance
-        ),
-        method!("unregister(string $name, ?string $id = null): void", |call| {
-            let (name, id, this) = (call.string(0)?, call.nullable_string(1)?, Services::bind(call)?);
+    class!(ServiceRegistry {
+        __construct: |call, zk, path| Services::construct(call, zk, path, |_, path| ServiceRegistry(path)),
+        #[deferred]
+        register: register_instance,
+        unregister: |call, name, id| {
+            let this = Services::bind(call)?;
             this.run(async |registry, handle| registry.unregister(handle, &this.zk.earlier_handles(), name, id).await)
-        }),
-        method!("instances(string $name): array", |call| {
-            let name = call.string(0)?;
+        },
+        instances: |call, name| {
             let instances =
                 Services::bind(call)?.run(async |registry, handle| registry.instances(handle, name).await)?;
             Ok(Vec::from_iter(instances.into_iter().map(Value::Object)))
-        }),
-    ];
-    Services::register("ServiceRegistry", &methods);
+        },
+    })
+    .holding::<Services>();
 }

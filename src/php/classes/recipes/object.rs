@@ -1,8 +1,8 @@
 //! What every recipe's object has: its `ZooKeeper`, its path, and the recipe itself.
 
 use crate::client::block_on;
-use crate::php::classes::zookeeper::{self, ZooKeeper};
-use crate::php::engine::{Call, Callable, Class, ClassId, Instance, Method, Native, PhpResult, Zval};
+use crate::php::classes::zookeeper::ZooKeeper;
+use crate::php::engine::{Abort, Call, Callable, Instance, Native, PhpResult, Zval};
 use crate::php::wait;
 use crate::proto::{Chroot, Code, Error, Path, Result};
 use crate::session::{Handle, Wait};
@@ -57,21 +57,19 @@ pub struct Bound<R> {
 }
 
 impl<R: 'static> RecipeObject<R> {
-    /// Registers `ZooKeeper\<name>` as a final class.
-    pub fn register(name: &str, methods: &[Method]) {
-        Class::register(&ClassId::new(), &format!("ZooKeeper\\{name}"), None, methods, false)
-            .holding::<Self>()
-            .sealed();
-    }
-
     /// A constructor whose first two arguments are `ZooKeeper $zk, string $path`.
-    pub fn construct(call: &Call, make: impl Fn(&Handle, Path) -> R + 'static) -> PhpResult<()> {
-        call.this::<Self>()?.plan(call, make)
+    pub fn construct(
+        call: &Call,
+        zk: &Zval,
+        path: &[u8],
+        make: impl Fn(&Handle, Path) -> R + 'static,
+    ) -> PhpResult<()> {
+        call.this::<Self>()?.plan(zk, path, make)
     }
 
     /// The same, for another object than `$this`.
-    pub fn plan(&self, call: &Call, make: impl Fn(&Handle, Path) -> R + 'static) -> PhpResult<()> {
-        let (zk, path) = (call.object(0, &zookeeper::CLASS)?, call.string(1)?);
+    pub fn plan(&self, zk: &Zval, path: &[u8], make: impl Fn(&Handle, Path) -> R + 'static) -> PhpResult<()> {
+        let zk = Instance::of(zk).ok_or(Abort::Thrown)?;
         Chroot::default().resolve(path)?;
         let planned = self.plan.set(Plan { zk, path: path.to_vec(), make: Box::new(make) });
         Ok(planned.map_err(|_| Error::new(Code::INVALIDSTATE).because("the constructor has been called already"))?)
@@ -137,14 +135,13 @@ impl<R> Bound<R> {
 }
 
 /// A count of at least one, such as `int $leases`.
-pub fn count(call: &Call, index: u32, name: &str) -> PhpResult<usize> {
-    let count = call.int(index)?.unwrap_or_default();
+pub fn count(count: i64, name: &str) -> PhpResult<usize> {
     let refuse = || Error::bad_argument(format!("${name} is {count}, and must be at least 1"));
     Ok(usize::try_from(count).ok().filter(|count| *count > 0).ok_or_else(refuse)?)
 }
 
 /// A `?string $holder`. The default is worked out on each use, since a forked child has another pid.
-pub fn holder(call: &Call, index: u32) -> PhpResult<impl Fn() -> Vec<u8> + Clone + use<>> {
-    let given = call.nullable_string(index)?.map(<[u8]>::to_vec);
-    Ok(move || given.clone().unwrap_or_else(crate::recipes::default_holder))
+pub fn holder(given: Option<&[u8]>) -> impl Fn() -> Vec<u8> + Clone + use<> {
+    let given = given.map(<[u8]>::to_vec);
+    move || given.clone().unwrap_or_else(crate::recipes::default_holder)
 }

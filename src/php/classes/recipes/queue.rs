@@ -2,14 +2,15 @@
 
 use super::object::RecipeObject;
 use crate::client::{block_on, generation};
-use crate::php::classes::convert::timeout;
-use crate::php::engine::{Binary, Call, PhpResult, method};
+use crate::php::classes::convert::duration;
+use crate::php::classes::handlers::class;
+use crate::php::engine::{Binary, Call, Callable, PhpResult};
 use crate::recipes::Queue;
 
 type This = RecipeObject<Queue>;
 
-fn consume(call: &Call) -> PhpResult<bool> {
-    let (work, timeout, this) = (call.callable(0)?, timeout(call, 1)?, This::bind(call)?);
+fn consume(call: &Call, work: Callable, timeout: Option<f64>) -> PhpResult<bool> {
+    let (timeout, this) = (duration(timeout)?, This::bind(call)?);
     let Some(claim) = this.wait(timeout, async |queue, handle, wait| queue.claim(handle, wait).await)? else {
         return Ok(false);
     };
@@ -27,13 +28,10 @@ fn consume(call: &Call) -> PhpResult<bool> {
 }
 
 pub fn register() {
-    let methods = [
-        method!("__construct(ZooKeeper $zk, string $path)", |call| This::construct(call, |_, path| Queue::new(path))),
-        method!("put(string $item): void", |call| {
-            let item = call.string(0)?;
-            This::bind(call)?.run(async |queue, handle| queue.put(handle, item).await)
-        }),
-        method!("consume(callable $fn, ?float $timeout = null): bool", consume),
-    ];
-    This::register("Queue", &methods);
+    class!(Queue {
+        __construct: |call, zk, path| This::construct(call, zk, path, |_, path| Queue::new(path)),
+        put: |call, item| This::bind(call)?.run(async |queue, handle| queue.put(handle, item).await),
+        consume: consume,
+    })
+    .holding::<This>();
 }

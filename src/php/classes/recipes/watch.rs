@@ -2,7 +2,8 @@
 
 use super::object::RecipeObject;
 use crate::client::with_sessions;
-use crate::php::engine::{Call, PhpResult, method};
+use crate::php::classes::handlers::class;
+use crate::php::engine::{Call, Callable, Deferred, PhpResult, Zval};
 use crate::recipes::Watch;
 use crate::session::Token;
 use std::cell::Cell;
@@ -10,9 +11,15 @@ use std::cell::Cell;
 /// The watch and its callback, until it is cancelled.
 type This = RecipeObject<Cell<Option<(Watch, Token)>>>;
 
-fn construct(call: &Call) -> PhpResult<()> {
-    This::construct(call, |_, _| Cell::new(None))?;
-    let (callback, recursive, this) = (call.callable(2)?, call.bool(3)?.unwrap_or(false), This::bind(call)?);
+fn construct(
+    call: &Call,
+    zk: Deferred<&Zval>,
+    path: Deferred<&[u8]>,
+    callback: Deferred<Callable>,
+    recursive: Deferred<bool>,
+) -> PhpResult<()> {
+    This::construct(call, zk()?, path()?, |_, _| Cell::new(None))?;
+    let (callback, recursive, this) = (callback()?, recursive()?, This::bind(call)?);
     let token = this.zk.add_callback(callback);
     let started = this.run(async |_, handle| Watch::start(handle, token, &this.path, recursive).await);
     this.recipe.set(Some((started.inspect_err(|_| this.zk.forget_callback(token))?, token)));
@@ -30,9 +37,10 @@ fn cancel(call: &Call) -> PhpResult<()> {
 }
 
 pub fn register() {
-    let methods = [
-        method!("__construct(ZooKeeper $zk, string $path, callable $cb, bool $recursive = false)", construct),
-        method!("cancel(): void", cancel),
-    ];
-    This::register("Watch", &methods);
+    class!(Watch {
+        #[deferred]
+        __construct: construct,
+        cancel: cancel,
+    })
+    .holding::<This>();
 }

@@ -2,12 +2,13 @@
 
 use super::{ZooKeeper, reads};
 use crate::client::block_on;
-use crate::php::engine::{Binary, Call, Class, ClassId, Instance, Native, PhpResult, Zval, method};
+use crate::php::classes::handlers::class;
+use crate::php::classes::stubs::ZookeeperConfig::CLASS;
+use crate::php::engine::{Binary, Call, Callable, Instance, Native, PhpResult, Reference, Zval};
 use crate::proto::{Code, Error, Node, Path, Request};
 use bytes::Bytes;
 use once_cell::unsync::OnceCell;
 
-static CLASS: ClassId = ClassId::new();
 /// The same for every client, whatever its chroot.
 const NODE: &str = "/zookeeper/config";
 
@@ -33,33 +34,29 @@ fn zookeeper(call: &Call) -> PhpResult<Instance<ZooKeeper>> {
     Ok(call.this::<EnsembleConfig>()?.0.get().cloned().ok_or(Error::new(Code::NOT_OPEN))?)
 }
 
-fn deliver(call: &Call, stat_position: u32, node: Node) -> PhpResult<Option<Binary<Bytes>>> {
-    call.assign(stat_position, node.stat)?;
+fn deliver(stat: Reference, node: Node) -> PhpResult<Option<Binary<Bytes>>> {
+    stat.assign(node.stat)?;
     Ok(node.data.map(Binary))
 }
 
-fn get(call: &Call) -> PhpResult<Option<Binary<Bytes>>> {
-    let (callback, zk) = (call.nullable_callable(0)?, zookeeper(call)?);
-    deliver(call, 1, reads::node(&zk, &zk.begin_call()?, &Path::trusted(NODE), callback, false)?)
+fn get(call: &Call, callback: Option<Callable>, stat: Reference) -> PhpResult<Option<Binary<Bytes>>> {
+    let zk = zookeeper(call)?;
+    deliver(stat, reads::node(&zk, &zk.begin_call()?, &Path::trusted(NODE), callback, false)?)
 }
 
-/// Puts the members where they go among joining, leaving and the whole new list.
-type Placement = fn(Option<&[u8]>) -> [Option<&[u8]>; 3];
-
-fn change(call: &Call, place: Placement) -> PhpResult<Option<Binary<Bytes>>> {
-    let ([joining, leaving, members], version) = (place(Some(call.string(0)?)), call.int(1)?.unwrap_or(-1));
+/// `lists` has those that join, those that leave, and the whole new list.
+fn change(call: &Call, lists: [Option<&[u8]>; 3], version: i64, stat: Reference) -> PhpResult<Option<Binary<Bytes>>> {
+    let [joining, leaving, members] = lists;
     let handle = zookeeper(call)?.begin_call()?;
-    deliver(call, 2, block_on(handle.reconfigure(Request::Reconfig { joining, leaving, members, version }))?)
+    deliver(stat, block_on(handle.reconfigure(Request::Reconfig { joining, leaving, members, version }))?)
 }
 
 pub fn register() {
-    let methods = [
-        method!("get($watcher_cb = null, &$stat_info = null)", get),
-        method!("add($members, $version = -1, &$stat_info = null)", |call| change(call, |given| [given, None, None])),
-        method!("remove($members, $version = -1, &$stat_info = null)", |call| change(call, |given| [
-            None, given, None
-        ])),
-        method!("set($members, $version = -1, &$stat_info = null)", |call| change(call, |given| [None, None, given])),
-    ];
-    Class::register(&CLASS, "ZookeeperConfig", None, &methods, true).holding::<EnsembleConfig>();
+    class!(ZookeeperConfig {
+        get: get,
+        add: |call, members, version, stat| change(call, [Some(members), None, None], version, stat),
+        remove: |call, members, version, stat| change(call, [None, Some(members), None], version, stat),
+        set: |call, members, version, stat| change(call, [None, None, Some(members)], version, stat),
+    })
+    .holding::<EnsembleConfig>();
 }

@@ -22,20 +22,23 @@ pub fn session_timeout(millis: Option<i64>) -> PhpResult<Duration> {
     }
 }
 
-pub fn construct(call: &Call) -> PhpResult<()> {
-    open(call, false)
+pub fn construct(
+    call: &Call,
+    host: &[u8],
+    watcher: Option<Callable>,
+    millis: Option<i64>,
+    options: Option<&Zval>,
+) -> PhpResult<()> {
+    if host.is_empty() { Ok(()) } else { open(call, host, watcher, millis, options) }
 }
 
-pub fn connect(call: &Call) -> PhpResult<()> {
-    open(call, true)
-}
-
-fn open(call: &Call, needs_host: bool) -> PhpResult<()> {
-    let (host, watcher, millis, options) =
-        (call.string(0)?, call.nullable_callable(1)?, call.nullable_int(2)?, call.array(3)?);
-    if host.is_empty() && !needs_host {
-        return Ok(());
-    }
+pub fn open(
+    call: &Call,
+    host: &[u8],
+    watcher: Option<Callable>,
+    millis: Option<i64>,
+    options: Option<&Zval>,
+) -> PhpResult<()> {
     let timeout = session_timeout(millis)?;
     let option = |(name, value): (Zval, &Zval)| {
         let name = scalar_text(&name).unwrap_or_default();
@@ -101,8 +104,7 @@ pub fn get_session_id(call: &Call) -> PhpResult<i64> {
     Ok(session.0)
 }
 
-pub fn add_auth(call: &Call) -> PhpResult<bool> {
-    let (scheme, proof, completion) = (call.string(0)?, call.string(1)?, call.nullable_callable(2)?);
+pub fn add_auth(call: &Call, scheme: &[u8], proof: &[u8], completion: Option<Callable>) -> PhpResult<bool> {
     let zk = call.this::<ZooKeeper>()?;
     let scheme = str::from_utf8(scheme).map_err(|_| Error::bad_argument("the scheme is not UTF-8"))?;
     let credential = Credential { scheme: scheme.to_owned(), proof: Secret(proof.to_vec()) };
@@ -111,27 +113,26 @@ pub fn add_auth(call: &Call) -> PhpResult<bool> {
     Ok(true)
 }
 
-pub fn set_watcher(call: &Call) -> PhpResult<bool> {
-    let watcher = call.callable(0)?;
+pub fn set_watcher(call: &Call, watcher: Callable) -> PhpResult<bool> {
     call.this::<ZooKeeper>()?.set_watcher(watcher)?;
     Ok(true)
 }
 
-pub fn set_debug_level(call: &Call) -> PhpResult<bool> {
-    logging::override_level(logging::level_numbered(call.int(0)?.unwrap_or_default()));
+pub fn set_debug_level(_: &Call, level: i64) -> PhpResult<bool> {
+    logging::override_level(logging::level_numbered(level));
     Ok(true)
 }
 
-pub fn set_deterministic_order(call: &Call) -> PhpResult<bool> {
-    client::set_shuffle(!call.bool(0)?.unwrap_or_default());
+pub fn set_deterministic_order(_: &Call, is_deterministic: bool) -> PhpResult<bool> {
+    client::set_shuffle(!is_deterministic);
     Ok(true)
 }
 
-pub fn set_log_stream(call: &Call) -> PhpResult<bool> {
-    let stream = match call.any(0).filter(|stream| stream.is_resource()) {
-        Some(stream) => stream.to_php().into(),
+pub fn set_log_stream(_: &Call, target: &Zval) -> PhpResult<bool> {
+    let stream = match target.is_resource() {
+        true => target.to_php().into(),
         // Through PHP, for its wrappers and `open_basedir`.
-        None => Callable::required("fopen")?.call(&[&Binary(call.string(0)?), &"w"])?,
+        false => Callable::required("fopen")?.call(&[target, &"w"])?,
     };
     let descriptor = if stream.is_resource() { services::descriptor_of(&stream)? } else { None };
     Ok(descriptor.map(|descriptor| logging::redirect(descriptor.into())).is_some())

@@ -3,15 +3,12 @@
 use super::{ZooKeeper, replacement};
 use crate::client::{self, Client};
 use crate::php::classes::convert::members;
+use crate::php::classes::stubs::ZooKeeper::{EPHEMERAL_LOST_EVENT, EPHEMERAL_RESTORED_EVENT, SESSION_EVENT};
 use crate::php::engine::{Callable, PhpResult, protect};
 use crate::proto::EventType;
 use crate::session::{Event, EventKind, Handle, State, Token};
 use foldhash::HashMap;
 use std::collections::BTreeSet;
-
-pub const SESSION_EVENT: i32 = -1;
-pub const EPHEMERAL_RESTORED_EVENT: i32 = 101;
-pub const EPHEMERAL_LOST_EVENT: i32 = 102;
 
 /// The watches of an object that is expired, or may turn out to be.
 #[derive(Default)]

@@ -19,99 +19,72 @@ pub use events::deliver;
 pub use object::ZooKeeper;
 pub use transaction::Transaction;
 
-use super::convert;
+use super::convert::duration;
+use super::handlers::class;
+use super::stubs::ZooKeeper as stub;
 use crate::client;
-use crate::php::engine::{Class, ClassId, method};
 use crate::php::wait;
 use crate::php::wait::{delivery, event_stream};
-use crate::proto::{Code, EventType, perm};
+use crate::proto::{Code, EventType};
 use crate::session::State;
-use events::{EPHEMERAL_LOST_EVENT, EPHEMERAL_RESTORED_EVENT, SESSION_EVENT};
 
-pub static CLASS: ClassId = ClassId::new();
-
-const CONSTANTS: &[(&str, i32)] = &[
-    ("PERM_READ", 1),
-    ("PERM_WRITE", 2),
-    ("PERM_CREATE", 4),
-    ("PERM_DELETE", 8),
-    ("PERM_ADMIN", 16),
-    ("PERM_ALL", perm::ALL),
-    ("EPHEMERAL", convert::EPHEMERAL),
-    ("SEQUENCE", convert::SEQUENCE),
-    ("CONTAINER", convert::CONTAINER),
-    ("PRESENCE", convert::PRESENCE),
-    ("CONNECTING_STATE", State::Connecting as i32),
-    ("ASSOCIATING_STATE", 2),
-    ("CONNECTED_STATE", State::Connected as i32),
-    ("READONLY_STATE", State::ReadOnly as i32),
-    ("NOTCONNECTED_STATE", 999),
-    ("EXPIRED_SESSION_STATE", State::Expired as i32),
-    ("AUTH_FAILED_STATE", State::AuthFailed as i32),
-    ("CREATED_EVENT", EventType::Created as i32),
-    ("DELETED_EVENT", EventType::Deleted as i32),
-    ("CHANGED_EVENT", EventType::Changed as i32),
-    ("CHILD_EVENT", EventType::Child as i32),
-    ("SESSION_EVENT", SESSION_EVENT),
-    ("NOTWATCHING_EVENT", -2),
-    ("EPHEMERAL_RESTORED_EVENT", EPHEMERAL_RESTORED_EVENT),
-    ("EPHEMERAL_LOST_EVENT", EPHEMERAL_LOST_EVENT),
-    ("LOG_LEVEL_ERROR", 1),
-    ("LOG_LEVEL_WARN", 2),
-    ("LOG_LEVEL_INFO", 3),
-    ("LOG_LEVEL_DEBUG", 4),
-];
+// The layers below have their own copy of the protocol's numbers, since they are built without PHP too.
+const _: () = {
+    assert!(stub::CONNECTING_STATE == State::Connecting as i32 && stub::CONNECTED_STATE == State::Connected as i32);
+    assert!(stub::READONLY_STATE == State::ReadOnly as i32 && stub::EXPIRED_SESSION_STATE == State::Expired as i32);
+    assert!(stub::AUTH_FAILED_STATE == State::AuthFailed as i32);
+    assert!(stub::CREATED_EVENT == EventType::Created as i32 && stub::DELETED_EVENT == EventType::Deleted as i32);
+    assert!(stub::CHANGED_EVENT == EventType::Changed as i32 && stub::CHILD_EVENT == EventType::Child as i32);
+    let (mut constants, mut codes) = (stub::DECLARATION.constants, Code::NAMED);
+    while let ([earlier @ .., (_, constant)], [earlier_codes @ .., (_, code)]) = (constants, codes) {
+        assert!(*constant == code.0, "the stub's constants must end with those of `Code`, in their order");
+        (constants, codes) = (earlier, earlier_codes);
+    }
+};
 
 pub fn register() {
-    let methods = [
-        method!(
-            "__construct(#[secret] $host = '', $watcher_cb = null, $recv_timeout = null, #[secret] array $options = [])",
-            connection::construct
-        ),
-        method!("connect(#[secret] $host, $watcher_cb = null, $recv_timeout = null)", connection::connect),
-        // Not nullable, as in PECL, so that an override with `array $acl = []` still loads. Null is taken.
-        method!("create($path, $value, array $acl = null, $flags = 0)", writes::create),
-        method!("delete($path, $version = -1)", writes::delete),
-        method!("get($path, $watcher_cb = null, &$stat_info = null, $max_size = 0)", reads::get),
-        method!("getChildren($path, $watcher_cb = null)", reads::get_children),
-        method!("exists($path, $watcher_cb = null)", reads::exists),
-        method!("set($path, $value, $version = -1, &$stat_info = null)", writes::set),
-        method!("getAcl($path)", reads::get_acl),
-        method!("setAcl($path, $version, $acl)", writes::set_acl),
-        method!("getClientId()", connection::get_client_id),
-        method!("getState()", connection::get_state),
-        method!("getRecvTimeout()", connection::get_recv_timeout),
-        method!("isRecoverable()", connection::is_recoverable),
-        method!("static setDebugLevel($level)", connection::set_debug_level),
-        method!("static setDeterministicConnOrder($trueOrFalse)", connection::set_deterministic_order),
-        method!("addAuth($scheme, #[secret] $cert, $completion_cb = null)", connection::add_auth),
-        method!("setWatcher($watcher_cb)", connection::set_watcher),
-        method!("setLogStream($stream)", connection::set_log_stream),
-        method!("close()", connection::close),
-        method!("static dispatch()", |_| delivery::dispatch().map(drop), takes_surplus: true),
-        method!("getConfig()", config::of),
-        method!("isConnected(): bool", connection::is_connected),
-        method!("getSessionId(): int", connection::get_session_id),
-        method!("whoAmI(): array", reads::who_am_i),
-        method!("unwatch(string $path, ?callable $cb = null): void", reads::unwatch),
-        method!("getMany(array $paths): array", reads::get_many),
-        method!("getEphemerals(string $prefix = '/'): array", reads::get_ephemerals),
-        method!("countDescendants(string $path): int", reads::count_descendants),
-        method!("sync(string $path): void", reads::sync),
-        method!(
-            "createWithTtl(string $path, ?string $value, int $ttlMs, ?array $acl = null, int $flags = 0): string",
-            writes::create_with_ttl
-        ),
-        method!("ensurePath(string $path): void", writes::ensure_path),
-        method!("deleteRecursive(string $path): void", writes::delete_recursive),
-        method!("transaction(): ZooKeeper\\Transaction", |call| Transaction::begin(call.this()?, None)),
-        method!("static stats(): array", |_| Ok(client::statistics())),
-        method!("static wait(?float $timeout = null): int", |call| wait::for_events(convert::timeout(call, 0)?)),
-        method!("static eventStream()", |_| event_stream::get()),
-    ];
-    let class = Class::register(&CLASS, "ZooKeeper", None, &methods, true).holding::<ZooKeeper>();
-    let codes = Code::NAMED.iter().map(|(name, code)| (*name, code.0));
-    CONSTANTS.iter().copied().chain(codes).fold(class, |class, (name, value)| class.constant(name, value));
+    class!(ZooKeeper {
+        __construct: connection::construct,
+        connect: |call, host, watcher, millis| connection::open(call, host, watcher, millis, None),
+        create: writes::create,
+        delete: writes::delete,
+        get: reads::get,
+        getChildren: reads::get_children,
+        exists: reads::exists,
+        set: writes::set,
+        getAcl: reads::get_acl,
+        #[deferred]
+        setAcl: writes::set_acl,
+        getClientId: connection::get_client_id,
+        getState: connection::get_state,
+        getRecvTimeout: connection::get_recv_timeout,
+        isRecoverable: connection::is_recoverable,
+        setDebugLevel: connection::set_debug_level,
+        setDeterministicConnOrder: connection::set_deterministic_order,
+        addAuth: connection::add_auth,
+        setWatcher: connection::set_watcher,
+        setLogStream: connection::set_log_stream,
+        close: connection::close,
+        dispatch: |_| delivery::dispatch().map(drop),
+        getConfig: config::of,
+        isConnected: connection::is_connected,
+        getSessionId: connection::get_session_id,
+        whoAmI: reads::who_am_i,
+        unwatch: reads::unwatch,
+        getMany: reads::get_many,
+        getEphemerals: reads::get_ephemerals,
+        countDescendants: reads::count_descendants,
+        sync: reads::sync,
+        #[deferred]
+        createWithTtl: writes::create_with_ttl,
+        ensurePath: writes::ensure_path,
+        deleteRecursive: writes::delete_recursive,
+        transaction: |call| Transaction::begin(call.this()?, None),
+        stats: |_| Ok(client::statistics()),
+        wait: |_, timeout| wait::for_events(duration(timeout)?),
+        eventStream: |_| event_stream::get(),
+    })
+    .holding::<ZooKeeper>();
     config::register();
     transaction::register();
 }

@@ -4,20 +4,14 @@ use super::ZooKeeper;
 use super::watches::watching;
 use crate::client::block_on;
 use crate::php::classes::convert::OrFalse;
-use crate::php::engine::{Array, Binary, Call, Callable, PhpResult, ToPhp, Zval, list, protect, values};
+use crate::php::engine::{Array, Binary, Call, Callable, PhpResult, Reference, ToPhp, Zval, list, protect, values};
 use crate::proto::{Code, Error, Names, Node, Path, Request, Stat, WatchKind};
 use crate::session::Program;
 use bytes::Bytes;
 
-/// The handle for a call, and the server's path for its first argument.
-pub fn target(call: &Call, lists: bool) -> PhpResult<(Program, Path)> {
-    let path = call.string(0)?;
-    call.this::<ZooKeeper>()?.begin_call_on(path, lists)
-}
-
-/// The same, once that path may be read.
-pub fn readable_target(call: &Call) -> PhpResult<(Program, Path)> {
-    let (handle, path) = target(call, false)?;
+/// The handle for a call and the server's path, once that path may be read.
+pub fn readable_target(call: &Call, path: &[u8]) -> PhpResult<(Program, Path)> {
+    let (handle, path) = call.this::<ZooKeeper>()?.begin_call_on(path, false)?;
     block_on(handle.before_reading(&path))?;
     Ok((handle, path))
 }
@@ -36,52 +30,57 @@ pub fn node(
     watching(zk, path, WatchKind::Data, callback, read)
 }
 
-pub fn get(call: &Call) -> PhpResult<Option<Binary<Bytes>>> {
-    let (_, callback, max_size) = (call.string(0)?, call.nullable_callable(1)?, call.int(3)?.unwrap_or(0));
-    let (zk, (handle, path)) = (call.this::<ZooKeeper>()?, target(call, false)?);
-    let Node { mut data, stat } = node(&zk, &handle, &path, callback, call.any(2).is_some())?;
+pub fn get(
+    call: &Call,
+    path: &[u8],
+    callback: Option<Callable>,
+    stat_info: Reference,
+    max_size: i64,
+) -> PhpResult<Option<Binary<Bytes>>> {
+    let zk = call.this::<ZooKeeper>()?;
+    let (handle, path) = zk.begin_call_on(path, false)?;
+    let Node { mut data, stat } = node(&zk, &handle, &path, callback, stat_info.is_given())?;
     if let (Some(data), Ok(limit @ 1..)) = (&mut data, usize::try_from(max_size)) {
         data.truncate(limit);
     }
-    call.assign(2, stat)?;
+    stat_info.assign(stat)?;
     Ok(data.map(Binary))
 }
 
-pub fn exists(call: &Call) -> PhpResult<OrFalse<Stat>> {
-    let (_, callback) = (call.string(0)?, call.nullable_callable(1)?);
-    let (handle, path) = target(call, false)?;
+pub fn exists(call: &Call, path: &[u8], callback: Option<Callable>) -> PhpResult<OrFalse<Stat>> {
+    let zk = call.this::<ZooKeeper>()?;
+    let (handle, path) = zk.begin_call_on(path, false)?;
     let read = async |subscription| handle.exists(&path, subscription).await;
-    watching(&*call.this()?, &path, WatchKind::Data, callback, read).map(OrFalse)
+    watching(&zk, &path, WatchKind::Data, callback, read).map(OrFalse)
 }
 
-pub fn get_children(call: &Call) -> PhpResult<Names> {
-    let (_, callback) = (call.string(0)?, call.nullable_callable(1)?);
-    let (handle, path) = target(call, true)?;
+pub fn get_children(call: &Call, path: &[u8], callback: Option<Callable>) -> PhpResult<Names> {
+    let zk = call.this::<ZooKeeper>()?;
+    let (handle, path) = zk.begin_call_on(path, true)?;
     let read = async |subscription| {
         handle.children(&path, subscription).await?.ok_or_else(|| handle.error(Code::NONODE, &path))
     };
-    watching(&*call.this()?, &path, WatchKind::Children, callback, read)
+    watching(&zk, &path, WatchKind::Children, callback, read)
 }
 
-pub fn unwatch(call: &Call) -> PhpResult<()> {
-    let (zk, path, callback) = (call.this::<ZooKeeper>()?, call.string(0)?, call.nullable_callable(1)?);
+pub fn unwatch(call: &Call, path: &[u8], callback: Option<Callable>) -> PhpResult<()> {
+    let zk = call.this::<ZooKeeper>()?;
     let path = zk.handle()?.resolve(path)?;
     [WatchKind::Data, WatchKind::Children]
         .into_iter()
         .try_for_each(|kind| zk.unwatch(&(path.clone(), kind), callback.as_ref()))
 }
 
-pub fn get_acl(call: &Call) -> PhpResult<Zval> {
-    let (handle, path) = readable_target(call)?;
+pub fn get_acl(call: &Call, path: &[u8]) -> PhpResult<Zval> {
+    let (handle, path) = readable_target(call, path)?;
     let (acl, stat) = block_on(handle.acl(&path))?;
     protect(|| list([&stat as &dyn ToPhp, &acl].into_iter()))
 }
 
-pub fn get_many(call: &Call) -> PhpResult<Zval> {
-    let given = call.array(0)?;
+pub fn get_many(call: &Call, given: &Zval) -> PhpResult<Zval> {
     let handle = call.this::<ZooKeeper>()?.begin_call()?;
     let (mut keys, mut paths) = (Vec::new(), Vec::new());
-    for (index, key) in given.into_iter().flat_map(values).enumerate() {
+    for (index, key) in values(given).enumerate() {
         let refuse = || Error::bad_argument(format!("element {index} of the paths is not a string"));
         paths.push(handle.options.chroot.locate(key.zend_str().ok_or_else(refuse)?.as_bytes())?);
         keys.push(key);
@@ -93,21 +92,20 @@ pub fn get_many(call: &Call) -> PhpResult<Zval> {
     protect(|| keys.iter().copied().zip(&found).fold(Array::new(keys.len()), add).done())
 }
 
-pub fn get_ephemerals(call: &Call) -> PhpResult<Vec<String>> {
-    let prefix = call.any(0).map_or(Ok(&b"/"[..]), |_| call.string(0))?;
+pub fn get_ephemerals(call: &Call, prefix: &[u8]) -> PhpResult<Vec<String>> {
     let handle = call.this::<ZooKeeper>()?.begin_call()?;
     let mut paths = block_on(handle.ephemerals(&handle.options.chroot.resolve_prefix(prefix)?))?;
     paths.sort_unstable();
     Ok(paths.iter().map(|path| handle.shown(path).to_owned()).collect())
 }
 
-pub fn count_descendants(call: &Call) -> PhpResult<i32> {
-    let (handle, path) = target(call, true)?;
+pub fn count_descendants(call: &Call, path: &[u8]) -> PhpResult<i32> {
+    let (handle, path) = call.this::<ZooKeeper>()?.begin_call_on(path, true)?;
     Ok(block_on(handle.count_descendants(&path))?)
 }
 
-pub fn sync(call: &Call) -> PhpResult<()> {
-    let (handle, path) = readable_target(call)?;
+pub fn sync(call: &Call, path: &[u8]) -> PhpResult<()> {
+    let (handle, path) = readable_target(call, path)?;
     block_on(handle.read(Request::Sync { path: &path }, Some(&path)))?;
     Ok(())
 }

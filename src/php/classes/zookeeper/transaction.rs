@@ -2,14 +2,14 @@
 
 use super::{ZooKeeper, writes};
 use crate::client::block_on;
-use crate::php::engine::{Call, Class, ClassId, Instance, Native, PhpResult, ToPhp, Zval, list, method, protect};
+use crate::php::classes::handlers::class;
+use crate::php::classes::stubs::Transaction::CLASS;
+use crate::php::engine::{Call, Instance, Native, PhpResult, ToPhp, Zval, list, protect};
 use crate::proto::{Code, Error, Path, Situation};
 use crate::recipes::Lock;
 use crate::session::{Change, RetryPolicy, Step, Written};
 use once_cell::unsync::OnceCell;
 use std::cell::RefCell;
-
-static CLASS: ClassId = ClassId::new();
 
 struct Origin {
     zk: Instance<ZooKeeper>,
@@ -43,7 +43,7 @@ impl Transaction {
     }
 }
 
-fn add<'a>(call: &'a Call, step: impl FnOnce(&ZooKeeper) -> PhpResult<Step<'a>>) -> PhpResult<Instance<Transaction>> {
+fn add<'a>(call: &Call, step: impl FnOnce(&ZooKeeper) -> PhpResult<Step<'a>>) -> PhpResult<Instance<Transaction>> {
     let this = call.this::<Transaction>()?;
     let step = step(&this.origin()?.zk)?.into_owned();
     this.steps.borrow_mut().push(step);
@@ -88,21 +88,27 @@ fn commit_steps(
 }
 
 pub fn register() {
-    let methods = [
-        method!(
-            "create(string $path, ?string $value, ?array $acl = null, int $flags = 0): ZooKeeper\\Transaction",
-            |call| { add(call, |zk| writes::create_step(call, zk, None, 2)) }
-        ),
-        method!("set(string $path, ?string $value, int $version = -1): ZooKeeper\\Transaction", |call| {
-            add(call, |zk| writes::set_step(call, zk))
-        }),
-        method!("delete(string $path, int $version = -1): ZooKeeper\\Transaction", |call| {
-            add(call, |zk| writes::versioned_step(call, zk, |version| Change::Delete { version }))
-        }),
-        method!("check(string $path, int $version = -1): ZooKeeper\\Transaction", |call| {
-            add(call, |zk| writes::versioned_step(call, zk, |version| Change::Check { version }))
-        }),
-        method!("commit(): array", commit),
-    ];
-    Class::register(&CLASS, "ZooKeeper\\Transaction", None, &methods, false).holding::<Transaction>().sealed();
+    class!(Transaction {
+        #[deferred]
+        create: |call, path, data, acl, flags| add(call, |zk| writes::create_step(
+            zk,
+            path()?,
+            data()?,
+            acl()?,
+            flags()?,
+            None
+        )),
+        #[deferred]
+        set: |call, path, data, version| add(call, |zk| writes::set_step(zk, path()?, data()?, version()?)),
+        #[deferred]
+        delete: |call, path, version| add(call, |zk| writes::versioned_step(zk, path()?, version()?, |version| {
+            Change::Delete { version }
+        })),
+        #[deferred]
+        check: |call, path, version| add(call, |zk| writes::versioned_step(zk, path()?, version()?, |version| {
+            Change::Check { version }
+        })),
+        commit: commit,
+    })
+    .holding::<Transaction>();
 }

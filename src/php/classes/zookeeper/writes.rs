@@ -1,20 +1,24 @@
 //! `ZooKeeper`'s methods that write, and the steps that they share with transactions.
 
 use super::ZooKeeper;
-use super::reads::{readable_target, target};
+use super::reads::readable_target;
 use crate::client::block_on;
 use crate::php::classes::convert;
-use crate::php::engine::{Abort, Call, Instance, PhpResult, Zval};
+use crate::php::engine::{Abort, Call, Deferred, Instance, PhpResult, Reference, Zval};
 use crate::proto::{Acl, CreateMode};
 use crate::session::{Change, Handle, Program, RetryPolicy, Step, Written};
 use std::borrow::Cow;
 
-/// `($path, $value, …)`, with `$acl` and `$flags` from position `rest`.
-pub fn create_step<'a>(call: &'a Call, zk: &ZooKeeper, ttl: Option<i64>, rest: u32) -> PhpResult<Step<'a>> {
-    let (given, data, acl, flags) =
-        (call.string(0)?, call.nullable_string(1)?, call.nullable_array(rest)?, call.int(rest + 1)?);
+pub fn create_step<'a>(
+    zk: &ZooKeeper,
+    given: &[u8],
+    data: Option<&'a [u8]>,
+    acl: Option<&Zval>,
+    flags: i64,
+    ttl: Option<i64>,
+) -> PhpResult<Step<'a>> {
     let handle = zk.handle()?;
-    let (mode, role) = convert::create_mode(flags.unwrap_or(0), ttl)?;
+    let (mode, role) = convert::create_mode(flags, ttl)?;
     let chroot = &handle.options.chroot;
     let path = if mode.is_sequential() { chroot.resolve_prefix(given) } else { chroot.resolve(given) }?;
     let acl = acl_for(acl, &handle, &path)?;
@@ -29,15 +33,18 @@ fn acl_for(list: Option<&Zval>, handle: &Handle, path: &str) -> PhpResult<Cow<'s
     })
 }
 
-/// `($path, $value, $version)`.
-pub fn set_step<'a>(call: &'a Call, zk: &ZooKeeper) -> PhpResult<Step<'a>> {
-    let (path, data, version) = (call.string(0)?, call.nullable_string(1)?, convert::version(call, 2)?);
+pub fn set_step<'a>(zk: &ZooKeeper, path: &[u8], data: Option<&'a [u8]>, version: i64) -> PhpResult<Step<'a>> {
+    let version = convert::version(version)?;
     Ok(Step { path: zk.handle()?.resolve(path)?, change: Change::Set { data: data.map(Cow::from), version } })
 }
 
-/// `($path, $version)`.
-pub fn versioned_step(call: &Call, zk: &ZooKeeper, change: fn(i32) -> Change<'static>) -> PhpResult<Step<'static>> {
-    let (path, version) = (call.string(0)?, convert::version(call, 1)?);
+pub fn versioned_step(
+    zk: &ZooKeeper,
+    path: &[u8],
+    version: i64,
+    change: fn(i32) -> Change<'static>,
+) -> PhpResult<Step<'static>> {
+    let version = convert::version(version)?;
     Ok(Step { path: zk.handle()?.resolve(path)?, change: change(version) })
 }
 
@@ -65,46 +72,54 @@ fn write(zk: &Instance<ZooKeeper>, step: Step) -> PhpResult<(Program, Written)> 
     Ok((handle, written))
 }
 
-fn create_node(call: &Call, ttl: Option<i64>, rest: u32) -> PhpResult<String> {
-    let zk = call.this::<ZooKeeper>()?;
-    let (handle, mut written) = write(&zk, create_step(call, &zk, ttl, rest)?)?;
+fn create_node(zk: &Instance<ZooKeeper>, step: Step) -> PhpResult<String> {
+    let (handle, mut written) = write(zk, step)?;
     Ok(adopt(&handle, &mut written))
 }
 
-pub fn create(call: &Call) -> PhpResult<String> {
-    create_node(call, None, 2)
-}
-
-pub fn create_with_ttl(call: &Call) -> PhpResult<String> {
-    create_node(call, call.int(2)?, 3)
-}
-
-pub fn set(call: &Call) -> PhpResult<bool> {
+pub fn create(call: &Call, path: &[u8], data: Option<&[u8]>, acl: Option<&Zval>, flags: i64) -> PhpResult<String> {
     let zk = call.this::<ZooKeeper>()?;
-    call.assign(3, write(&zk, set_step(call, &zk)?)?.1.stat)?;
+    create_node(&zk, create_step(&zk, path, data, acl, flags, None)?)
+}
+
+pub fn create_with_ttl(
+    call: &Call,
+    path: Deferred<&[u8]>,
+    data: Deferred<Option<&[u8]>>,
+    ttl: Deferred<i64>,
+    acl: Deferred<Option<&Zval>>,
+    flags: Deferred<i64>,
+) -> PhpResult<String> {
+    let (ttl, zk) = (ttl()?, call.this::<ZooKeeper>()?);
+    create_node(&zk, create_step(&zk, path()?, data()?, acl()?, flags()?, Some(ttl))?)
+}
+
+pub fn set(call: &Call, path: &[u8], data: Option<&[u8]>, version: i64, stat: Reference) -> PhpResult<bool> {
+    let zk = call.this::<ZooKeeper>()?;
+    stat.assign(write(&zk, set_step(&zk, path, data, version)?)?.1.stat)?;
     Ok(true)
 }
 
-pub fn delete(call: &Call) -> PhpResult<bool> {
+pub fn delete(call: &Call, path: &[u8], version: i64) -> PhpResult<bool> {
     let zk = call.this::<ZooKeeper>()?;
-    write(&zk, versioned_step(call, &zk, |version| Change::Delete { version })?)?;
+    write(&zk, versioned_step(&zk, path, version, |version| Change::Delete { version })?)?;
     Ok(true)
 }
 
-pub fn set_acl(call: &Call) -> PhpResult<bool> {
-    let (_, version, acl) = (call.string(0)?, convert::version(call, 1)?, call.array(2)?);
-    let (handle, path) = target(call, false)?;
+pub fn set_acl(call: &Call, path: Deferred<&[u8]>, version: Deferred<i64>, acl: Deferred<&Zval>) -> PhpResult<bool> {
+    let (path, version, acl) = (path()?, convert::version(version()?)?, Some(acl()?));
+    let (handle, path) = call.this::<ZooKeeper>()?.begin_call_on(path, false)?;
     let acl = acl_for(acl, &handle, &path)?;
     block_on(handle.change(Step { path, change: Change::SetAcl { acl, version } }))?;
     Ok(true)
 }
 
-pub fn ensure_path(call: &Call) -> PhpResult<()> {
-    let (handle, path) = readable_target(call)?;
+pub fn ensure_path(call: &Call, path: &[u8]) -> PhpResult<()> {
+    let (handle, path) = readable_target(call, path)?;
     Ok(block_on(handle.ensure_path(&path, CreateMode::PERSISTENT, RetryPolicy::Repeatable))?)
 }
 
-pub fn delete_recursive(call: &Call) -> PhpResult<()> {
-    let (handle, path) = readable_target(call)?;
+pub fn delete_recursive(call: &Call, path: &[u8]) -> PhpResult<()> {
+    let (handle, path) = readable_target(call, path)?;
     Ok(block_on(handle.delete_recursive(&path))?)
 }
