@@ -1,7 +1,6 @@
 //! `ZooKeeper\Election`.
 
-use super::holdings;
-use super::object::{RecipeObject, holder};
+use super::object::{RecipeObject, holder, holdings};
 use crate::client::with_sessions;
 use crate::php::classes::convert::{binaries, duration};
 use crate::php::classes::handlers::class;

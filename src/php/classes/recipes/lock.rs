@@ -1,8 +1,7 @@
 //! `ZooKeeper\Lock`, `Semaphore` and `ReadWriteLock`.
 
 use super::contenders::{Contender, Contenders};
-use super::holdings;
-use super::object::{Bound, RecipeObject, count, holder};
+use super::object::{Bound, RecipeObject, count, holder, holdings};
 use crate::client::{block_on, with_sessions};
 use crate::php::classes::convert::{binaries, duration};
 use crate::php::classes::handlers::class;
@@ -221,13 +220,10 @@ pub fn register() {
 
     class!(Semaphore {
         #[deferred]
-        __construct: |call, zk, path, leases, name| plan(
-            &*call.this()?,
-            LockKind::Semaphore(count(leases()?, "leases")?),
-            name()?,
-            zk()?,
-            path()?
-        ),
+        __construct: |call, zk, path, leases, name| {
+            let kind = LockKind::Semaphore(count(leases()?, "leases")?);
+            plan(&*call.this()?, kind, name()?, zk()?, path()?)
+        },
     })
     .holding::<This>();
 

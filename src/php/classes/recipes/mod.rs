@@ -11,16 +11,9 @@ mod object;
 mod queue;
 mod watch;
 
-use crate::php::state::{flow, time_limit};
-use crate::recipes::Holdings;
-use once_cell::sync::Lazy;
-use std::sync::Arc;
+pub use object::holdings;
 
-/// What this process holds.
-pub fn holdings() -> Arc<Holdings> {
-    static HOLDINGS: Lazy<Arc<Holdings>> = Lazy::new(Arc::default);
-    HOLDINGS.clone()
-}
+use crate::php::state::{flow, time_limit};
 
 pub fn register() {
     flow::start();

@@ -5,10 +5,13 @@ use crate::php::classes::zookeeper::ZooKeeper;
 use crate::php::engine::{Abort, Call, Callable, Instance, Native, PhpResult, Zval};
 use crate::php::wait;
 use crate::proto::{Chroot, Code, Error, Path, Result};
+use crate::recipes::Holdings;
 use crate::session::{Handle, Wait};
+use once_cell::sync::Lazy;
 use once_cell::unsync::OnceCell;
 use std::cell::RefCell;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 type Maker<R> = Box<dyn Fn(&Handle, Path) -> R>;
@@ -144,4 +147,10 @@ pub fn count(count: i64, name: &str) -> PhpResult<usize> {
 pub fn holder(given: Option<&[u8]>) -> impl Fn() -> Vec<u8> + Clone + use<> {
     let given = given.map(<[u8]>::to_vec);
     move || given.clone().unwrap_or_else(crate::recipes::default_holder)
+}
+
+/// What this process holds.
+pub fn holdings() -> Arc<Holdings> {
+    static HOLDINGS: Lazy<Arc<Holdings>> = Lazy::new(Arc::default);
+    HOLDINGS.clone()
 }

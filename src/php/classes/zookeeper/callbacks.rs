@@ -3,11 +3,23 @@
 use super::deleted_watches::{DeletedWatches, SeriesId, series_of};
 use crate::php::engine::{Callable, Private, Zval};
 use crate::proto::{EventType, Path, WatchKind};
-use crate::session::Token;
+use crate::session::{Event, Token};
 use foldhash::HashMap;
+use std::collections::BTreeSet;
 
 /// The node and kind of a watch set by `get`, `exists` or `getChildren`.
 pub type Subject = (Path, WatchKind);
+
+/// The watches of an object that is expired, or may turn out to be.
+#[derive(Default)]
+pub struct Suspension {
+    /// The changes that they will hear of when it goes on, each once, with a number that gives their order.
+    pub held: HashMap<Event, usize>,
+    pub held_count: usize,
+    /// The expiry that they were last told of, and those that have yet to hear of it.
+    pub expiry: Option<u64>,
+    pub unwoken: BTreeSet<Token>,
+}
 
 struct Callback {
     callable: Callable,

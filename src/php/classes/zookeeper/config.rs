@@ -1,6 +1,7 @@
 //! `ZookeeperConfig`: the ensemble's list of members.
 
-use super::{ZooKeeper, reads};
+use super::object::ZooKeeper;
+use super::reads;
 use crate::client::block_on;
 use crate::php::classes::handlers::class;
 use crate::php::classes::stubs::ZookeeperConfig::CLASS;

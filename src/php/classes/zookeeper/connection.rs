@@ -1,6 +1,6 @@
 //! `ZooKeeper`'s methods that are about the connection.
 
-use super::ZooKeeper;
+use super::object::ZooKeeper;
 use crate::client::{self, Config};
 use crate::php::classes::convert::scalar_text;
 use crate::php::engine::{Binary, Call, Callable, PhpResult, ToPhp, Zval, items, list, protect, services};
@@ -60,7 +60,7 @@ pub fn open(
     };
     let config = Config::parse(host, &protect(given)??)?;
     let zk = call.this::<ZooKeeper>()?;
-    Ok(delivery::after_a_moment(|| zk.connect(config, timeout, watcher))?)
+    Ok(delivery::after_a_moment(|| zk.connect(config, timeout, watcher).map(|()| zk.find_predecessors()))?)
 }
 
 pub fn close(call: &Call) -> PhpResult<()> {

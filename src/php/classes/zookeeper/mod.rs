@@ -9,6 +9,7 @@ mod events;
 mod object;
 mod reads;
 mod replacement;
+mod suspension;
 mod transaction;
 mod watches;
 mod writes;

@@ -1,8 +1,7 @@
 //! What a `ZooKeeper` object holds: its client and its callbacks.
 
-use super::callbacks::{Callbacks, Subject};
+use super::callbacks::{Callbacks, Subject, Suspension};
 use super::callers::Callers;
-use super::events::Suspension;
 use crate::client::{self, Client, Config};
 use crate::php::engine::{Array, Callable, Instance, Native, PhpResult, Zval};
 use crate::php::state::registry;
@@ -14,20 +13,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub struct ZooKeeper {
-    pub(in crate::php::classes::zookeeper) owner: Arc<Owner>,
-    pub(in crate::php::classes::zookeeper) client: RefCell<Option<Client>>,
+    pub(super) owner: Arc<Owner>,
+    pub(super) client: RefCell<Option<Client>>,
     /// The client's, shared with each call since a callback can close the object under it.
     handle: RefCell<Option<Rc<Handle>>>,
-    pub(in crate::php::classes::zookeeper) callbacks: RefCell<Callbacks>,
+    pub(super) callbacks: RefCell<Callbacks>,
     /// Rises when all that the object had is gone: at a close, and in a forked child.
     life: Cell<u64>,
     fork_generation: Cell<u64>,
-    pub(in crate::php::classes::zookeeper) callers: Callers,
-    pub(in crate::php::classes::zookeeper) suspension: RefCell<Suspension>,
+    pub(super) callers: Callers,
+    pub(super) suspension: RefCell<Suspension>,
     /// The objects whose place it may be taking.
-    pub(in crate::php::classes::zookeeper) predecessors: RefCell<Vec<OwnerId>>,
+    pub(super) predecessors: RefCell<Vec<OwnerId>>,
     /// How many calls have been made on objects that may be taking its place.
-    pub(in crate::php::classes::zookeeper) calls_outlived: Cell<u64>,
+    pub(super) calls_outlived: Cell<u64>,
 }
 
 impl Default for ZooKeeper {
@@ -86,7 +85,6 @@ impl Instance<ZooKeeper> {
         self.client.replace(Some(client));
         registry::enrol(self.owner.id(), self);
         watcher.into_iter().for_each(|watcher| self.store_callback(self.owner.id().session_token(), watcher, None));
-        self.find_predecessors();
         Ok(())
     }
 
@@ -99,14 +97,6 @@ impl Instance<ZooKeeper> {
             client::block_on(call.check_nodes_on(&earlier))?;
         }
         Ok(call)
-    }
-
-    /// The same for a call on one node, and the server's path for it. `lists` says whether it lists that node's children.
-    pub fn begin_call_on(&self, path: &[u8], lists: bool) -> PhpResult<(Program, Path)> {
-        let call = self.begin_call()?;
-        let path = call.resolve(path)?;
-        self.meet_predecessors(&call, &path, lists)?;
-        Ok((call, path))
     }
 
     pub fn close(&self, keep_session: bool) {
@@ -126,14 +116,14 @@ impl Instance<ZooKeeper> {
 
 impl ZooKeeper {
     /// Whether a recipe has something through it.
-    pub(in crate::php::classes::zookeeper) fn is_engaged(&self) -> bool {
+    pub(super) fn is_engaged(&self) -> bool {
         let id = self.owner.id();
         let is_engaged =
             |handle: &Handle| handle.session.has_tasks_of(id) || handle.session.lock().has_recipe_nodes(id);
         self.client.borrow().iter().flat_map(Client::handles).any(is_engaged)
     }
 
-    pub(in crate::php::classes::zookeeper) fn has_nodes(&self) -> bool {
+    pub(super) fn has_nodes(&self) -> bool {
         let has_nodes = |handle: &Handle| handle.session.lock().nodes_of(self.owner.id()).next().is_some();
         self.client.borrow().iter().flat_map(Client::handles).any(has_nodes)
     }
@@ -146,7 +136,7 @@ impl ZooKeeper {
     }
 
     /// Ends all that it has on its sessions.
-    pub(in crate::php::classes::zookeeper) fn leave_sessions(&self, keep_session: bool) {
+    pub(super) fn leave_sessions(&self, keep_session: bool) {
         if let Some(client) = self.client.take() {
             self.life.set(self.life.get() + 1);
             client.close(keep_session);

@@ -1,17 +1,27 @@
 //! `ZooKeeper`'s methods that read and watch.
 
-use super::ZooKeeper;
+use super::object::ZooKeeper;
 use super::watches::watching;
 use crate::client::block_on;
 use crate::php::classes::convert::OrFalse;
-use crate::php::engine::{Array, Binary, Call, Callable, PhpResult, Reference, ToPhp, Zval, list, protect, values};
+use crate::php::engine::{
+    Array, Binary, Call, Callable, Instance, PhpResult, Reference, ToPhp, Zval, list, protect, values,
+};
 use crate::proto::{Code, Error, Names, Node, Path, Request, Stat, WatchKind};
 use crate::session::Program;
 use bytes::Bytes;
 
-/// The handle for a call and the server's path, once that path may be read.
+/// The handle for a call on one node, and the server's path for it. `lists` says whether it lists that node's children.
+pub fn target(zk: &Instance<ZooKeeper>, path: &[u8], lists: bool) -> PhpResult<(Program, Path)> {
+    let handle = zk.begin_call()?;
+    let path = handle.resolve(path)?;
+    zk.meet_predecessors(&handle, &path, lists)?;
+    Ok((handle, path))
+}
+
+/// The same, once that path may be read.
 pub fn readable_target(call: &Call, path: &[u8]) -> PhpResult<(Program, Path)> {
-    let (handle, path) = call.this::<ZooKeeper>()?.begin_call_on(path, false)?;
+    let (handle, path) = target(&call.this()?, path, false)?;
     block_on(handle.before_reading(&path))?;
     Ok((handle, path))
 }
@@ -38,7 +48,7 @@ pub fn get(
     max_size: i64,
 ) -> PhpResult<Option<Binary<Bytes>>> {
     let zk = call.this::<ZooKeeper>()?;
-    let (handle, path) = zk.begin_call_on(path, false)?;
+    let (handle, path) = target(&zk, path, false)?;
     let Node { mut data, stat } = node(&zk, &handle, &path, callback, stat_info.is_given())?;
     if let (Some(data), Ok(limit @ 1..)) = (&mut data, usize::try_from(max_size)) {
         data.truncate(limit);
@@ -49,14 +59,14 @@ pub fn get(
 
 pub fn exists(call: &Call, path: &[u8], callback: Option<Callable>) -> PhpResult<OrFalse<Stat>> {
     let zk = call.this::<ZooKeeper>()?;
-    let (handle, path) = zk.begin_call_on(path, false)?;
+    let (handle, path) = target(&zk, path, false)?;
     let read = async |subscription| handle.exists(&path, subscription).await;
     watching(&zk, &path, WatchKind::Data, callback, read).map(OrFalse)
 }
 
 pub fn get_children(call: &Call, path: &[u8], callback: Option<Callable>) -> PhpResult<Names> {
     let zk = call.this::<ZooKeeper>()?;
-    let (handle, path) = zk.begin_call_on(path, true)?;
+    let (handle, path) = target(&zk, path, true)?;
     let read = async |subscription| {
         handle.children(&path, subscription).await?.ok_or_else(|| handle.error(Code::NONODE, &path))
     };
@@ -100,7 +110,7 @@ pub fn get_ephemerals(call: &Call, prefix: &[u8]) -> PhpResult<Vec<String>> {
 }
 
 pub fn count_descendants(call: &Call, path: &[u8]) -> PhpResult<i32> {
-    let (handle, path) = call.this::<ZooKeeper>()?.begin_call_on(path, true)?;
+    let (handle, path) = target(&call.this()?, path, true)?;
     Ok(block_on(handle.count_descendants(&path))?)
 }
 

@@ -3,7 +3,7 @@
 //! There the old object is dead. Here it would heal, so its nodes would be in the new one's way until
 //! a garbage collection took them from under it, and its callback would answer the next expiry too.
 
-use super::ZooKeeper;
+use super::object::ZooKeeper;
 use crate::client::Client;
 use crate::php::engine::{Callable, Instance, PhpResult, vm};
 use crate::php::state::registry;
@@ -11,7 +11,7 @@ use crate::session::{Owner, OwnerId, Program};
 
 impl Instance<ZooKeeper> {
     /// The object has just been connected. It takes the place of one whose callback is being told of an expiry.
-    pub(in crate::php::classes::zookeeper) fn find_predecessors(&self) {
+    pub(super) fn find_predecessors(&self) {
         let mut predecessors = Vec::new();
         for old in if Owner::has_any_heard() { registry::open_objects() } else { Vec::new() } {
             match old.owner.has_heard() && old.owner.is_unused_since(&self.owner) && self.may_stand_for(&old) {
@@ -30,12 +30,7 @@ impl Instance<ZooKeeper> {
     }
 
     /// The object is about to use `path`. It takes the place of one that has been given up, and has a node there.
-    pub(in crate::php::classes::zookeeper) fn meet_predecessors(
-        &self,
-        call: &Program,
-        path: &str,
-        lists: bool,
-    ) -> PhpResult<()> {
+    pub(super) fn meet_predecessors(&self, call: &Program, path: &str, lists: bool) -> PhpResult<()> {
         if self.predecessors.borrow().is_empty() {
             return Ok(());
         }
@@ -63,7 +58,7 @@ impl Instance<ZooKeeper> {
 }
 
 /// An object that the program has left in a reference cycle for a newer one must not recover from an expiry.
-pub(in crate::php::classes::zookeeper) fn before_expiry(owner: OwnerId) -> PhpResult<()> {
+pub(super) fn before_expiry(owner: OwnerId) -> PhpResult<()> {
     let is_left_behind = |old: Instance<ZooKeeper>| {
         // One that has a session callback hears of its first expiry, as with PECL's extension.
         let matters =

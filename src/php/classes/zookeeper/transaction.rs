@@ -1,6 +1,7 @@
 //! `ZooKeeper\Transaction`.
 
-use super::{ZooKeeper, writes};
+use super::object::ZooKeeper;
+use super::writes;
 use crate::client::block_on;
 use crate::php::classes::handlers::class;
 use crate::php::classes::stubs::Transaction::CLASS;
@@ -90,24 +91,19 @@ fn commit_steps(
 pub fn register() {
     class!(Transaction {
         #[deferred]
-        create: |call, path, data, acl, flags| add(call, |zk| writes::create_step(
-            zk,
-            path()?,
-            data()?,
-            acl()?,
-            flags()?,
-            None
-        )),
+        create: |call, path, data, acl, flags| {
+            add(call, |zk| writes::create_step(zk, path()?, data()?, acl()?, flags()?, None))
+        },
         #[deferred]
         set: |call, path, data, version| add(call, |zk| writes::set_step(zk, path()?, data()?, version()?)),
         #[deferred]
-        delete: |call, path, version| add(call, |zk| writes::versioned_step(zk, path()?, version()?, |version| {
-            Change::Delete { version }
-        })),
+        delete: |call, path, version| {
+            add(call, |zk| writes::versioned_step(zk, path()?, version()?, |version| Change::Delete { version }))
+        },
         #[deferred]
-        check: |call, path, version| add(call, |zk| writes::versioned_step(zk, path()?, version()?, |version| {
-            Change::Check { version }
-        })),
+        check: |call, path, version| {
+            add(call, |zk| writes::versioned_step(zk, path()?, version()?, |version| Change::Check { version }))
+        },
         commit: commit,
     })
     .holding::<Transaction>();

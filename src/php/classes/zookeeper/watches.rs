@@ -1,8 +1,8 @@
 //! The watches that `get`, `exists` and `getChildren` set: which callback each has, and when it ends.
 
-use super::ZooKeeper;
 use super::callbacks::Subject;
 use super::deleted_watches::series_of;
+use super::object::ZooKeeper;
 use crate::client::{self, Client, block_on};
 use crate::php::engine::{Callable, PhpResult};
 use crate::php::wait::delivery;

@@ -1,7 +1,7 @@
 //! `ZooKeeper`'s methods that write, and the steps that they share with transactions.
 
-use super::ZooKeeper;
-use super::reads::readable_target;
+use super::object::ZooKeeper;
+use super::reads::{readable_target, target};
 use crate::client::block_on;
 use crate::php::classes::convert;
 use crate::php::engine::{Abort, Call, Deferred, Instance, PhpResult, Reference, Zval};
@@ -108,7 +108,7 @@ pub fn delete(call: &Call, path: &[u8], version: i64) -> PhpResult<bool> {
 
 pub fn set_acl(call: &Call, path: Deferred<&[u8]>, version: Deferred<i64>, acl: Deferred<&Zval>) -> PhpResult<bool> {
     let (path, version, acl) = (path()?, convert::version(version()?)?, Some(acl()?));
-    let (handle, path) = call.this::<ZooKeeper>()?.begin_call_on(path, false)?;
+    let (handle, path) = target(&call.this()?, path, false)?;
     let acl = acl_for(acl, &handle, &path)?;
     block_on(handle.change(Step { path, change: Change::SetAcl { acl, version } }))?;
     Ok(true)
