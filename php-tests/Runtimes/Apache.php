@@ -14,33 +14,39 @@ use ZkRs\Tests\Harness\Reaper;
 use ZkRs\Tests\Harness\Stoppable;
 use ZkRs\Tests\Harness\Wait;
 
-/** Debian's Apache with the prefork module, mod_php and the extension. */
+/** Debian's Apache with the mod_php of this PHP and the extension. */
 final class Apache implements Stoppable
 {
     private const MODULES = '/usr/lib/apache2/modules';
     private const GRACEFUL_RESTART = 10;
     private const GRACEFUL_STOP = 28;
 
+    public readonly string $address;
     private string $folder;
-    private string $address;
     private Process $master;
     private MasterLog $log;
 
     /**
      * @param array<string, mixed> $vars Variables that every page starts with.
      * @param ?list<string> $extensions Files to load; by default the build under test.
+     * @param array<string, scalar> $ini
      */
-    public function __construct(int $workers, private array $vars, ?array $extensions = null)
-    {
+    public function __construct(
+        int $workers,
+        private array $vars,
+        ?array $extensions = null,
+        Mpm $mpm = Mpm::Prefork,
+        private array $ini = [],
+    ) {
         $folder = $this->folder = Reaper::scratchFolder('apache');
         $this->address = '127.0.0.1:' . Ports::free();
-        [$modules, $php] = [self::MODULES, PHP_MAJOR_VERSION . '.' . PHP_MINOR_VERSION];
+        [$modules, $php] = [self::MODULES, self::phpModule()];
         $user = posix_geteuid() === 0 ? "User nobody\nGroup nogroup" : '';
         $this->configure($extensions);
         file_put_contents("$folder/apache.conf", <<<CONF
-            LoadModule mpm_prefork_module $modules/mod_mpm_prefork.so
+            LoadModule mpm_{$mpm->value}_module $modules/mod_mpm_$mpm->value.so
             LoadModule authz_core_module $modules/mod_authz_core.so
-            LoadModule php_module $modules/libphp$php.so
+            LoadModule php_module $php
             $user
             ServerName localhost
             Listen $this->address
@@ -50,9 +56,7 @@ final class Apache implements Stoppable
             DocumentRoot $folder
             PHPIniDir $folder
             SetHandler application/x-httpd-php
-            StartServers $workers
-            MinSpareServers $workers
-            MaxRequestWorkers $workers
+            {$mpm->directives($workers)}
             CONF);
         $this->log = new MasterLog("$folder/log", 'resuming normal operations');
         $command = ['/usr/sbin/apache2', '-d', $folder, '-f', "$folder/apache.conf", '-D', 'NO_DETACH'];
@@ -61,30 +65,52 @@ final class Apache implements Stoppable
     }
 
     /**
-     * Requests a page so many times at once. It cannot use the harness, which the workers' user may not read.
+     * Puts a page on the site and gives its path. It cannot use the harness, which the workers' user may not read.
+     *
+     * @param string $source The path of a .php file, or code without the opening tag.
+     */
+    public function publish(string $source): string
+    {
+        $name = md5($source);
+        if (!is_file("$this->folder/$name.php")) {
+            $code = str_ends_with($source, '.php') ? file_get_contents($source) : "<?php $source";
+            file_put_contents("$this->folder/$name-code.php", $code);
+            $vars = var_export($this->vars, true);
+            $page = "<?php extract($vars); require __DIR__ . '/$name-code.php';";
+            file_put_contents("$this->folder/$name.php", $page);
+        }
+        return "/$name.php";
+    }
+
+    /**
+     * Requests a page without waiting.
+     *
+     * @param array<string, scalar> $query Becomes $_GET.
+     */
+    public function begin(string $source, array $query = []): HttpRequest
+    {
+        return new HttpRequest($this->address, $this->publish($source), $query);
+    }
+
+    /**
+     * Requests a page so many times at once.
      *
      * @return list<string> The bodies.
      */
-    public function request(string $code, int $count = 1): array
+    public function request(string $source, int $count = 1): array
     {
-        $page = md5($code) . '.php';
-        if (!is_file("$this->folder/$page")) {
-            file_put_contents("$this->folder/$page", '<?php extract(' . var_export($this->vars, true) . "); $code");
-        }
-        $sockets = array_map(function () use ($page) {
-            $socket = stream_socket_client("tcp://$this->address");
-            stream_set_timeout($socket, (int) Wait::PATIENCE);
-            fwrite($socket, "GET /$page HTTP/1.0\r\n\r\n");
-            return $socket;
-        }, range(1, $count));
-        return array_map(function ($socket): string {
-            $response = (string) stream_get_contents($socket);
-            // A worker lingers until the client has closed.
-            fclose($socket);
-            return str_starts_with($response, 'HTTP/1.1 200')
-                ? explode("\r\n\r\n", $response, 2)[1]
-                : throw new RuntimeException("Apache answered: $response\n" . $this->log());
-        }, $sockets);
+        return array_map(
+            fn (HttpRequest $request): string => $request->wait()->status === 200
+                ? $request->body
+                : throw new RuntimeException("Apache answered $request->status: $request->body\n" . $this->log()),
+            array_map(fn (): HttpRequest => $this->begin($source), range(1, $count)),
+        );
+    }
+
+    /** @return list<int> */
+    public function childPids(): array
+    {
+        return ProcFs::children($this->master->pid);
     }
 
     /**
@@ -94,14 +120,14 @@ final class Apache implements Stoppable
      */
     public function configure(?array $extensions): void
     {
-        $settings = array_diff(Php::options(extensions: $extensions), ['-n', '-d']);
+        $settings = array_diff(Php::options($this->ini, $extensions), ['-n', '-d']);
         file_put_contents("$this->folder/php.ini", implode("\n", $settings));
     }
 
     /** As `apachectl graceful`: the master shuts PHP down and starts it again, in the same process. */
     public function restart(): void
     {
-        [$starts, $old] = [$this->log->starts(), ProcFs::children($this->master->pid)];
+        [$starts, $old] = [$this->log->starts(), $this->childPids()];
         $this->master->signal(self::GRACEFUL_RESTART);
         $this->log->awaitStarts($this->master, $starts + 1);
         Wait::until(static fn (): bool => array_filter($old, ProcFs::isAlive(...)) === [], 'the old workers to end');
@@ -124,5 +150,13 @@ final class Apache implements Stoppable
     public function log(): string
     {
         return $this->log->text();
+    }
+
+    /** Debian packages no thread-safe one. That is where scripts/build-zts-php puts it. */
+    private static function phpModule(): string
+    {
+        return PHP_ZTS
+            ? dirname(PHP_BINARY, 2) . '/lib/libphp.so'
+            : self::MODULES . '/libphp' . PHP_MAJOR_VERSION . '.' . PHP_MINOR_VERSION . '.so';
     }
 }
