@@ -22,6 +22,13 @@ fn configure_php() -> Result<(), Box<dyn std::error::Error>> {
     php::emit_rerun_if_env_changed();
     php::emit_check_cfg();
     let info = php::PHPInfo::get(&php::find_php()?)?;
+    if info.thread_safety()? {
+        println!("cargo:rustc-cfg=php_zts");
+    }
+    println!("cargo:rustc-check-cfg=cfg(php_clock_timer)");
+    if info.get_key("Zend Max Execution Timers") == Some("enabled") {
+        println!("cargo:rustc-cfg=php_clock_timer");
+    }
     php::emit_php_cfg_flags(info.zend_version()?.try_into()?);
     // Fork handlers, signal handlers and thread-local destructors must never point into an
     // unloaded library.

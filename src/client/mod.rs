@@ -9,10 +9,7 @@ mod sys;
 
 pub use config::{Config, Server};
 pub use driver::mailbox;
-pub use driver::process::{
-    block_on, drive, end_request, remind_in, set_max_idle, set_shuffle, shut_down, statistics, with_sessions,
-};
-pub use driver::wakeup::ring;
+pub use driver::process::{end_request, remind_in, set_max_idle, shut_down, statistics, wait, with_sessions};
 pub use object::{Client, post};
 pub use sys::clock::now;
 pub use sys::fork::{after_fork, generation};

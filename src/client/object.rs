@@ -87,7 +87,7 @@ impl Client {
 
     /// Ends its watches and tasks, and waits for its nodes to go. Unless `keep_session` is set, a
     /// session that it was the last to use ends too.
-    pub fn close(self, keep_session: bool) {
+    pub fn close(self, keep_session: bool) -> impl Future<Output = ()> {
         let owner = self.handle.owner.id();
         enter(|reactor| {
             self.handles().for_each(|handle| reactor.pool.leave(&handle.session, owner, keep_session, reactor.now));
@@ -95,6 +95,7 @@ impl Client {
             reactor.post_events();
             mailbox::forget(owner);
         });
+        std::future::ready(())
     }
 }
 

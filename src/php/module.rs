@@ -3,11 +3,12 @@
 use super::classes::handlers::methods;
 use super::classes::{self, zookeeper};
 use super::engine::hooks::{self, Module};
-use super::engine::{Method, save_handler, services};
+use super::engine::{Method, PhpResult, boundary, log_error, save_handler, services};
 use super::session_handler;
-use super::state::{logging, settings};
-use super::wait::{delivery, event_stream, signals};
+use super::state::{self, request};
+use super::wait::{self, delivery, event_stream, signals};
 use crate::client;
+use ext_php_rs::builders::ModuleBuilder;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// False if the PECL extension is loaded, and has the class names.
@@ -52,6 +53,10 @@ impl Module for ZkRs {
         rows
     }
 
+    fn with_globals(entry: ModuleBuilder) -> ModuleBuilder {
+        entry.globals(&state::GLOBALS)
+    }
+
     fn start(module_number: i32) {
         ACTIVE.store(!hooks::has_module(Pecl::NAME), Relaxed);
         if !ACTIVE.load(Relaxed) {
@@ -59,46 +64,48 @@ impl Module for ZkRs {
                         remove extension=zookeeper from the configuration";
             return drop(services::warn_plainly(text));
         }
-        logging::start();
-        settings::register(module_number);
+        state::ini::register(module_number);
+        state::start();
         classes::register();
-        delivery::start();
+        delivery::start(zookeeper::deliver);
+        signals::start();
         save_handler::register::<session_handler::Handler>();
         hooks::add_module::<Pecl>();
     }
 
     fn stop() {
         client::shut_down();
-        signals::forget_pcntl();
+        state::stop();
     }
 
-    fn begin_request() {
-        if ACTIVE.load(Relaxed) {
-            super::engine::vm::offer_interrupt_flag(true);
-            super::state::time_limit::restart();
-            signals::follow_pcntl();
-            zookeeper::begin_request();
-            logging::flush();
-        }
+    fn begin_request() -> PhpResult<()> {
+        if ACTIVE.load(Relaxed) { request().begin() } else { Ok(()) }
     }
 
     fn wind_down_request() {
-        zookeeper::wind_down_request();
+        request().registry.wind_down();
         event_stream::close();
         signals::restore_handlers();
     }
 
-    fn end_request() {
-        session_handler::end_request();
-        event_stream::end_request();
-        if zookeeper::end_request() {
-            client::end_request();
-            client::mailbox::reset();
-        }
-        delivery::reset();
-        logging::end_request();
-        super::engine::vm::offer_interrupt_flag(false);
+    fn end_request() -> PhpResult<()> {
+        // A boundary of its own, since other threads must let go of this one even after a panic.
+        boundary(leave_sessions, log_error);
+        request().end()
     }
+}
+
+/// Ends what the request has on its sessions.
+fn leave_sessions() -> PhpResult<()> {
+    let request = request();
+    request.php_session.take();
+    if request.has_connected() {
+        wait::call(client::end_request());
+    }
+    if request.has_connected() || request.event_stream.borrow().is_some() {
+        client::mailbox::reset();
+    }
+    Ok(())
 }
 
 /// Libraries ask for `ext-zookeeper`, so the extension also goes by PECL's name, and the version of its API.

@@ -2,6 +2,7 @@
 
 use super::classes::zookeeper::ZooKeeper;
 use super::engine::{Call, PhpResult};
+use super::state::request;
 use crate::client;
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ pub fn panic(_: &Call, place: &[u8]) -> PhpResult<()> {
     match place {
         b"reactor" => client::with_sessions(|| panic!("a test's panic with the reactor locked")),
         b"keeper" => {
-            let handle = ZooKeeper::any().expect("a connected object").handle()?;
+            let handle = request().registry.all::<ZooKeeper>().first().expect("a connected object").handle()?;
             let (session, due) = (handle.session.clone(), client::now() + Duration::from_millis(20));
             let mut struck = false;
             let strike = move |machine: &mut crate::session::Machine| {

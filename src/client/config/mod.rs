@@ -44,6 +44,8 @@ pub struct Config {
     pub max_packet: usize,
     /// The most data that the program expects in a node that it reads in a batch.
     pub max_value: Option<usize>,
+    /// Whether a new session tries its servers in random order, or as listed.
+    pub shuffle: bool,
 }
 
 impl Config {
@@ -72,6 +74,7 @@ impl Config {
             creator_acl: options.creator_acl()?,
             max_packet: options.amount(Name::MaxPacket, "bytes")?.map_or(DEFAULT_MAX_PACKET, |bytes| bytes as usize),
             max_value: options.amount(Name::MaxValue, "bytes")?.map(|bytes| bytes as usize),
+            shuffle: true,
         })
     }
 }

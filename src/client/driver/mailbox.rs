@@ -7,8 +7,9 @@ use std::collections::VecDeque;
 use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering::SeqCst};
 
 /// Past so many waiting events, repeats are merged, so a slow callback does not fall ever further behind.
 const MERGE_FROM: usize = 16;
@@ -26,11 +27,35 @@ const EMPTY: Inbox = Inbox { events: VecDeque::new(), merge_at: MERGE_FROM, urge
 static INBOX: Mutex<Inbox> = Mutex::new(EMPTY);
 static WAITING: AtomicUsize = AtomicUsize::new(0);
 static QUIET: AtomicBool = AtomicBool::new(false);
-static ALERT: OnceLock<fn()> = OnceLock::new();
+static INTERRUPT_FLAG: AtomicPtr<AtomicBool> = AtomicPtr::new(std::ptr::null_mut());
 
-/// Sets what is called, on any thread, when events arrive.
-pub fn on_arrival(alert: fn()) {
-    ALERT.get_or_init(|| alert);
+/// A thread's mailbox, as other threads see it.
+pub struct Mailbox(());
+
+impl Mailbox {
+    /// Sets the thread's interrupt flag.
+    pub fn alert(&self) {
+        // SAFETY: by the promise to `set_interrupt_flag`.
+        unsafe { INTERRUPT_FLAG.load(SeqCst).as_ref() }.inspect(|flag| flag.store(true, SeqCst));
+    }
+
+    /// Wakes the thread's wait. Safe in a signal handler.
+    pub fn wake(&self) {
+        super::wakeup::ring();
+    }
+}
+
+/// The running thread's mailbox.
+pub fn current() -> Arc<Mailbox> {
+    Arc::new(Mailbox(()))
+}
+
+/// Sets the flag that is raised when events arrive.
+///
+/// # Safety
+/// The flag must live until it is replaced.
+pub unsafe fn set_interrupt_flag(flag: Option<NonNull<AtomicBool>>) {
+    INTERRUPT_FLAG.store(flag.map_or(std::ptr::null_mut(), NonNull::as_ptr), SeqCst);
 }
 
 /// How many events wait.
@@ -65,7 +90,9 @@ pub(in crate::client) fn post(events: Vec<Event>) {
 }
 
 pub(in crate::client) fn alert() {
-    ALERT.get().filter(|_| !QUIET.load(SeqCst)).into_iter().for_each(|alert| alert());
+    if !QUIET.load(SeqCst) {
+        Mailbox(()).alert();
+    }
 }
 
 /// Runs `work` with no alert for the events that arrive meanwhile.

@@ -41,14 +41,12 @@ impl Identity {
 pub(in crate::client) struct Pool {
     pub connections: Vec<Connection>,
     pub max_idle: usize,
-    /// Whether servers are tried in random order, which spreads workers over an ensemble.
-    pub shuffle: bool,
     pub crowding: Crowding,
 }
 
 impl Pool {
     pub const fn new() -> Self {
-        Self { connections: Vec::new(), max_idle: 16, shuffle: true, crowding: Crowding::new() }
+        Self { connections: Vec::new(), max_idle: 16, crowding: Crowding::new() }
     }
 
     /// The session for `config`: a pooled one if there is one and it may be shared, or else a new one.
@@ -61,7 +59,7 @@ impl Pool {
             return Ok(connection.session.clone());
         }
         let mut servers = config.servers.clone();
-        if self.shuffle {
+        if config.shuffle {
             // Seeded afresh, since forked workers would all draw the same order.
             fastrand::seed(uuid::Uuid::new_v4().as_u64_pair().1);
             fastrand::shuffle(&mut servers);

@@ -6,7 +6,7 @@ use super::{mailbox, wakeup};
 use crate::client::sys::fork;
 use crate::session::{OwnerId, Statistics, Time, poll_once};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::pin::{Pin, pin};
+use std::pin::Pin;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
 use std::time::Duration;
@@ -141,18 +141,8 @@ pub fn with_sessions<T>(work: impl FnOnce() -> T) -> T {
     enter(|_| work())
 }
 
-/// Does a call's I/O on this thread until it ends.
-pub fn block_on<F: Future>(future: F) -> F::Output {
-    let mut future = pin!(future);
-    loop {
-        if let Some(output) = drive(future.as_mut(), None, || false) {
-            return output;
-        }
-    }
-}
-
-/// The same, but gives up at `until` or as soon as `pause` holds. The future can be driven again.
-pub fn drive<F: Future + ?Sized>(
+/// Does a call's I/O on this thread until it ends, `until` has come or `pause` holds. The future can be passed again.
+pub fn wait<F: Future + ?Sized>(
     mut future: Pin<&mut F>,
     until: Option<Time>,
     pause: impl Fn() -> bool,
@@ -171,7 +161,7 @@ pub fn drive<F: Future + ?Sized>(
 }
 
 /// Ends what every object has on every session, and waits for the nodes to go.
-pub fn end_request() {
+pub fn end_request() -> impl Future<Output = ()> {
     enter(|reactor| {
         for session in reactor.pool.connections.iter().map(|connection| connection.session.clone()).collect::<Vec<_>>()
         {
@@ -180,6 +170,7 @@ pub fn end_request() {
         }
         reactor.await_clean_up(None);
     });
+    std::future::ready(())
 }
 
 /// Ends every session, joins the keeper and closes every descriptor.
@@ -217,9 +208,4 @@ pub fn remind_in(delay: Duration) {
 /// Sets how many unused sessions stay open.
 pub fn set_max_idle(count: usize) {
     enter(|reactor| reactor.pool.max_idle = count);
-}
-
-/// Sets whether new sessions try their servers in random order, or as listed.
-pub fn set_shuffle(shuffle: bool) {
-    enter(|reactor| reactor.pool.shuffle = shuffle);
 }

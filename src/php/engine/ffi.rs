@@ -72,3 +72,17 @@ pub fn globals() -> *mut zend_executor_globals {
     // SAFETY: it only computes an address.
     unsafe { ext_php_rs_executor_globals() }
 }
+
+/// Whether the running thread has globals. Without thread safety, all have the same. Safe in a signal handler.
+pub fn is_php_thread() -> bool {
+    // SAFETY: it only reads a variable of the thread.
+    #[cfg(php_zts)]
+    return unsafe { !tsrm_get_ls_cache().is_null() };
+    #[cfg(not(php_zts))]
+    true
+}
+
+pub fn has_exception() -> bool {
+    // SAFETY: on a PHP thread.
+    unsafe { !(*globals()).exception.is_null() }
+}

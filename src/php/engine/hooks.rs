@@ -2,41 +2,31 @@
 //! another extension's function.
 
 use super::ffi::*;
-use super::signature::immortal;
+use super::log_error;
+use super::saved::Saved;
 use super::{Call, Method, PhpResult, Zval, boundary, function_table, protect, services};
-use crate::proto::Error;
+use ext_php_rs::builders::ModuleBuilder;
 use std::ffi::c_int;
-use std::sync::atomic::{
-    AtomicPtr,
-    Ordering::{Acquire, Release},
-};
 
-/// For errors where nothing can be thrown.
-pub fn log_error(error: Error) -> PhpResult<()> {
-    log::error!("{error}");
-    Ok(())
-}
+/// What the engine calls for an internal function.
+pub(super) type Function = unsafe extern "C" fn(*mut zend_execute_data, *mut Zval);
 
-/// What a hook keeps from the module's last start-up. Apache's graceful restart starts the engine afresh in the
-/// same process, where the other extensions may then lie at other addresses, or be gone.
-pub(super) struct Saved<T>(AtomicPtr<T>);
-
-impl<T: Copy + Sync> Saved<T> {
-    pub const fn new() -> Self {
-        Self(AtomicPtr::new(std::ptr::null_mut()))
-    }
-
-    pub fn set(&self, value: T) {
-        self.0.store(Box::into_raw(Box::new(value)), Release);
-    }
-
-    pub fn get(&self) -> Option<T> {
-        // SAFETY: null, or a box that is never changed or freed.
-        unsafe { self.0.load(Acquire).as_ref().copied() }
+/// Puts `handler` in the place of the internal function `name`, if there is one, and gives its own.
+///
+/// For the module's start-up: all extensions' functions are registered by then, and no thread has its copy of them yet.
+pub(super) fn replace_function(name: &str, handler: Function) -> Option<Function> {
+    // SAFETY: at module start-up, with one thread, when only the compiler's globals have the table. Its values point to
+    // functions, whose type says which member of the union is there.
+    unsafe {
+        let found =
+            zend_hash_str_find((*ext_php_rs_compiler_globals()).function_table, name.as_ptr().cast(), name.len());
+        let function = found.as_ref()?.value.ptr.cast::<zend_function>().as_mut()?;
+        let is_internal = u32::from(function.type_) == ZEND_INTERNAL_FUNCTION;
+        Some(std::mem::replace(is_internal.then(|| function.internal_function.handler.as_mut())??, handler))
     }
 }
 
-type Follower = (unsafe extern "C" fn(*mut zend_execute_data, *mut Zval), fn(&Call) -> PhpResult<()>);
+type Follower = (Function, fn(&Call) -> PhpResult<()>);
 static FOLLOWED: Saved<Follower> = Saved::new();
 
 /// Has `follower` run after each call of the internal function `name` that returns true. There can be one.
@@ -51,15 +41,8 @@ pub fn follow_function(name: &str, follower: fn(&Call) -> PhpResult<()>) {
             }
         }
     }
-    // SAFETY: before any PHP code runs; the type says which member of the union is there.
-    unsafe {
-        let function = zend_fetch_function_str(name.as_ptr().cast(), name.len()).as_mut();
-        if let Some(function) = function.filter(|function| u32::from(function.type_) == ZEND_INTERNAL_FUNCTION)
-            && let Some(original) = function.internal_function.handler
-        {
-            FOLLOWED.set((original, follower));
-            function.internal_function.handler = Some(both);
-        }
+    if let Some(original) = replace_function(name, both) {
+        FOLLOWED.set((original, follower));
     }
 }
 
@@ -71,18 +54,30 @@ pub trait Module {
     fn functions() -> Vec<Method>;
     /// The rows for `phpinfo()`; the first is the heading.
     fn info() -> Vec<(String, String)>;
+    /// Adds the module's globals to its entry.
+    fn with_globals(entry: ModuleBuilder) -> ModuleBuilder {
+        entry
+    }
     fn start(_module_number: i32) {}
     fn stop() {}
-    fn begin_request() {}
+    fn begin_request() -> PhpResult<()> {
+        Ok(())
+    }
     /// PHP code, such as a session handler's, can still run after this.
     fn wind_down_request() {}
     /// All objects are gone.
-    fn end_request() {}
+    fn end_request() -> PhpResult<()> {
+        Ok(())
+    }
 }
 
 fn hook(work: impl FnOnce()) -> c_int {
+    fallible_hook(|| protect(work))
+}
+
+fn fallible_hook(work: impl FnOnce() -> PhpResult<()>) -> c_int {
     // The engine cannot take a failure of these hooks, so a panic is only logged.
-    boundary(|| protect(work), log_error);
+    boundary(work, log_error);
     SUCCESS
 }
 
@@ -97,36 +92,29 @@ pub fn module_entry<M: Module>() -> *mut zend_module_entry {
         hook(M::stop)
     }
     extern "C" fn begin_request<M: Module>(_: c_int, _: c_int) -> c_int {
-        hook(M::begin_request)
+        fallible_hook(M::begin_request)
     }
     extern "C" fn wind_down_request<M: Module>(_: c_int, _: c_int) -> c_int {
         hook(M::wind_down_request)
     }
     extern "C" fn end_request<M: Module>() -> c_int {
-        hook(M::end_request)
+        fallible_hook(M::end_request)
     }
     extern "C" fn info<M: Module>(module: *mut zend_module_entry) {
         hook(|| services::print_info(module, &M::info()));
     }
-    Box::into_raw(Box::new(zend_module_entry {
-        size: size_of::<zend_module_entry>() as u16,
-        zend_api: ZEND_MODULE_API_NO,
-        zend_debug: ext_php_rs::PHP_DEBUG.into(),
-        zts: ext_php_rs::PHP_ZTS.into(),
-        name: immortal(M::NAME),
-        version: immortal(M::VERSION),
-        functions: function_table(&M::functions()),
-        module_startup_func: Some(start::<M>),
-        module_shutdown_func: Some(stop::<M>),
-        request_startup_func: Some(begin_request::<M>),
-        request_shutdown_func: Some(wind_down_request::<M>),
-        post_deactivate_func: Some(end_request::<M>),
-        info_func: Some(info::<M>),
-        // SAFETY: a constant string of the headers that this was built with.
-        build_id: unsafe { ext_php_rs_php_build_id() },
-        // SAFETY: zero means "none" in every other field.
-        ..unsafe { std::mem::zeroed() }
-    }))
+    let builder = M::with_globals(ModuleBuilder::new(M::NAME, M::VERSION))
+        .startup_function(start::<M>)
+        .shutdown_function(stop::<M>)
+        .request_startup_function(begin_request::<M>)
+        .request_shutdown_function(wind_down_request::<M>)
+        .post_deactivate_function(end_request::<M>)
+        .info_function(info::<M>);
+    let (entry, _, names): (zend_module_entry, _, _) = builder.try_into().expect("a module's name has no NUL");
+    std::mem::forget(names);
+    // The builder's functions and classes are not used: their handlers let a fatal error jump over our frames. Nor is
+    // its static entry, since the engine writes to an entry, and Apache starts the module again in the same process.
+    Box::into_raw(Box::new(zend_module_entry { functions: function_table(&M::functions()), ..entry }))
 }
 
 /// Whether an extension is configured. All are known before the first one starts.

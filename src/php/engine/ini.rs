@@ -1,7 +1,7 @@
 //! php.ini settings.
 
 use super::ffi::*;
-use super::{boundary, hooks, services};
+use super::{boundary, log_error, services};
 use ext_php_rs::flags::IniEntryPermission;
 use std::ffi::{CStr, c_int, c_void};
 
@@ -34,7 +34,7 @@ unsafe extern "C" fn modified(
         services::warn_plainly(&format!("{} must be {expected}, not {text:?}", setting.name.to_string_lossy()))
             .map(|()| FAILURE)
     };
-    boundary(apply, hooks::log_error).unwrap_or(FAILURE)
+    boundary(apply, log_error).unwrap_or(FAILURE)
 }
 
 /// Registers a module's settings, and applies their values.

@@ -1,7 +1,7 @@
 //! PHP objects that hold a Rust value.
 
 use super::ffi::*;
-use super::{Abort, ClassId, Owned, PhpResult, ToPhp, Zval, attempt, boundary, hooks, items};
+use super::{Abort, ClassId, Owned, PhpResult, ToPhp, Zval, attempt, boundary, items, log_error};
 use once_cell::sync::Lazy;
 use std::any::Any;
 use std::ffi::c_int;
@@ -74,7 +74,7 @@ unsafe extern "C" fn free(object: *mut zend_object) {
         drop(native);
         Ok(())
     };
-    boundary(release, hooks::log_error);
+    boundary(release, log_error);
     // SAFETY: as above.
     unsafe { zend_object_std_dtor(object) };
 }
@@ -98,8 +98,7 @@ unsafe extern "C" fn debug_info(object: *mut zend_object, is_temporary: *mut c_i
     unsafe {
         let properties = zend_std_get_debug_info(object, is_temporary);
         let native = (*layout_of(object)).native.as_ref().filter(|_| (*(*object).ce).__debugInfo.is_null());
-        let Some(facts) = boundary(|| Ok(native.and_then(|native| native.describe())), hooks::log_error).flatten()
-        else {
+        let Some(facts) = boundary(|| Ok(native.and_then(|native| native.describe())), log_error).flatten() else {
             return properties;
         };
         let all = zend_array_dup(properties);

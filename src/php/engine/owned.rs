@@ -1,27 +1,11 @@
 //! References to the program's own values. Dropping one can run a destructor, and that can hit a fatal error.
 //!
-//! A drop cannot fail, so the error is held back. No more PHP code runs, and the [boundary](super::boundary) passes
+//! A drop cannot fail, so the error is held back. No more PHP code runs, and the [boundary](super::boundary()) passes
 //! it on.
 
-use super::{Abort, PhpResult, ToPhp, Zval};
-use ext_php_rs::zend::try_catch;
-use std::cell::Cell;
+use super::boundary::protect_drop;
+use super::{ToPhp, Zval};
 use std::ops::Deref;
-use std::panic::AssertUnwindSafe;
-
-thread_local! {
-    static FATAL: Cell<bool> = const { Cell::new(false) };
-}
-
-/// Fails if a drop has hit a fatal error. Code that may go on to wait must ask.
-pub fn check_drops() -> PhpResult<()> {
-    if FATAL.get() { Err(Abort::Bailout) } else { Ok(()) }
-}
-
-/// Whether a drop has hit a fatal error, which the caller must pass on.
-pub(super) fn take_fatal() -> bool {
-    FATAL.take()
-}
 
 /// A value that is safe to drop anywhere on the PHP thread.
 #[derive(Default)]
@@ -71,10 +55,8 @@ impl ToPhp for Owned {
 impl Drop for Owned {
     fn drop(&mut self) {
         if self.may_run_code() {
-            // An earlier error is not for the boundaries inside this drop to pass on.
-            let (earlier, value) = (take_fatal(), std::mem::take(&mut self.0));
-            let failed = try_catch(AssertUnwindSafe(|| drop(value))).is_err();
-            FATAL.set(earlier || failed);
+            let value = std::mem::take(&mut self.0);
+            protect_drop(|| drop(value));
         }
     }
 }

@@ -3,8 +3,8 @@
 //! When an exception leaves that function, the engine unwinds as if the next opcode had thrown it.
 //! For a few opcodes that corrupts memory or state, since they have not done their part.
 
+use super::Zval;
 use super::ffi::*;
-use super::{Zval, vm};
 use ext_php_rs::types::ZendStr;
 use std::ffi::CStr;
 
@@ -27,7 +27,7 @@ impl Position {
             let frame = (*globals()).current_execute_data;
             let function = frame.as_ref()?.func.as_ref()?;
             let is_php_code = u32::from(function.type_) != ZEND_INTERNAL_FUNCTION;
-            (is_php_code && !vm::has_exception()).then(|| Self { frame, next: (*frame).opline })
+            (is_php_code && !has_exception()).then(|| Self { frame, next: (*frame).opline })
         }
     }
 

@@ -3,7 +3,7 @@
 use super::ffi::{_ZEND_IS_VARIADIC_BIT, zend_class_entry, zend_internal_arg_info};
 use ext_php_rs::flags::DataType;
 use ext_php_rs::zend::ZendType;
-use std::ffi::{CStr, CString, c_char};
+use std::ffi::CStr;
 use std::ptr::null;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
@@ -68,11 +68,6 @@ pub struct Parameter {
 pub struct Type {
     pub kind: DataType,
     pub is_nullable: bool,
-}
-
-/// The engine keeps these pointers for as long as the process runs.
-pub fn immortal(text: &str) -> *const c_char {
-    CString::new(text).expect("names in the source have no NUL").into_raw()
 }
 
 fn zend_type(declared: Option<Type>, is_reference: bool) -> ZendType {

@@ -2,12 +2,13 @@
 //! and signal handlers that the program dispatches itself.
 
 use super::ffi::*;
-use super::hooks::{Saved, log_error};
+use super::hooks::{Function, replace_function};
+use super::log_error;
+use super::saved::Saved;
 use super::{PhpResult, Zval, boundary, protect};
 use std::ffi::c_int;
 
 type Ticks = unsafe extern "C" fn(c_int);
-type Function = unsafe extern "C" fn(*mut zend_execute_data, *mut Zval);
 /// Is given the engine's own work, and must do it.
 pub type Wrapper = fn(&dyn Fn() -> PhpResult<()>) -> PhpResult<()>;
 
@@ -66,14 +67,7 @@ pub fn wrap_signal_dispatch(wrapper: Wrapper) {
         // SAFETY: the engine's arguments go to the handler that was meant to get them.
         boundary(|| wrapper(&|| protect(|| unsafe { original(frame, result) })), log_error);
     }
-    const NAME: &str = "pcntl_signal_dispatch";
-    // SAFETY: before any PHP code runs, when every function is an internal one.
-    unsafe {
-        if let Some(function) = zend_fetch_function_str(NAME.as_ptr().cast(), NAME.len()).as_mut()
-            && u32::from(function.type_) == ZEND_INTERNAL_FUNCTION
-            && let Some(original) = function.internal_function.handler.replace(dispatch)
-        {
-            WRAPPED.set((original, wrapper));
-        }
+    if let Some(original) = replace_function("pcntl_signal_dispatch", dispatch) {
+        WRAPPED.set((original, wrapper));
     }
 }

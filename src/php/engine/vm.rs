@@ -1,18 +1,16 @@
 //! Running PHP code between two opcodes of the program.
 
 use super::ffi::*;
-use super::hooks::{Saved, log_error};
+use super::log_error;
 use super::position::Position;
+use super::saved::Saved;
 use super::{PhpResult, boundary, protect};
 use std::cell::Cell;
 use std::ffi::c_int;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-pub fn has_exception() -> bool {
-    // SAFETY: on the PHP thread.
-    unsafe { !(*globals()).exception.is_null() }
-}
+pub use super::ffi::{has_exception, is_php_thread};
 
 /// Whether the exception on its way is that of `exit`, or of a fiber being destroyed.
 pub fn is_exiting() -> bool {
@@ -21,22 +19,15 @@ pub fn is_exiting() -> bool {
         && unsafe { zend_is_unwind_exit((*globals()).exception) || zend_is_graceful_exit((*globals()).exception) }
 }
 
-/// The flag of the thread that began a request last, for the keeper, which has no globals.
-static LAST_FLAG: std::sync::atomic::AtomicPtr<AtomicBool> = std::sync::atomic::AtomicPtr::new(null_mut());
-
-pub fn offer_interrupt_flag(is_offered: bool) {
-    LAST_FLAG.store(if is_offered { std::ptr::from_ref(interrupt_flag()).cast_mut() } else { null_mut() }, SeqCst);
-}
-
-fn interrupt_flag() -> &'static AtomicBool {
-    // SAFETY: a byte of a static, which the engine reads and writes atomically because signal handlers set it.
+/// The running thread's flag for the interrupt function. Any thread may set it until this one ends.
+pub fn interrupt_flag() -> &'static AtomicBool {
+    // SAFETY: the engine reads and writes this byte atomically, because signal handlers set it.
     unsafe { AtomicBool::from_ptr((&raw mut (*globals()).vm_interrupt).cast()) }
 }
 
-/// Has the interrupt function called between two of the next opcodes. Any thread may do this.
+/// Has the interrupt function called between two of this thread's next opcodes.
 pub fn request_interrupt() {
-    // SAFETY: it is withdrawn at the end of the request.
-    unsafe { LAST_FLAG.load(SeqCst).as_ref() }.inspect(|flag| flag.store(true, SeqCst));
+    interrupt_flag().store(true, SeqCst);
 }
 
 pub fn is_interrupt_requested() -> bool {
@@ -131,6 +122,7 @@ impl Drop for FiberBlock {
     }
 }
 
+// Each thread has a collector of its own. This is zero outside of it, also after a fatal error.
 thread_local! {
     static COLLECTIONS: Cell<u32> = const { Cell::new(0) };
 }

@@ -1,9 +1,10 @@
 //! `ZooKeeper\Cache`.
 
 use super::object::{Bound, RecipeObject};
-use crate::client::{block_on, with_sessions};
+use crate::client::with_sessions;
 use crate::php::classes::handlers::class;
 use crate::php::engine::{Binary, Call, PhpResult, ToPhp, Zval, list};
+use crate::php::wait;
 use crate::recipes::{Cache, Query, View};
 
 type This = RecipeObject<Cache>;
@@ -31,7 +32,7 @@ fn bind(call: &Call) -> PhpResult<Bound<Cache>> {
 fn read(call: &Call, path: &[u8], query: Query) -> PhpResult<View> {
     let this = bind(call)?;
     let path = this.handle.resolve(path)?;
-    Ok(this.recipe.hit(&path, query).map_or_else(|| block_on(this.recipe.read(&this.handle, &path, query)), Ok)?)
+    Ok(this.recipe.hit(&path, query).map_or_else(|| wait::call(this.recipe.read(&this.handle, &path, query)), Ok)?)
 }
 
 pub fn register() {
@@ -43,7 +44,7 @@ pub fn register() {
         get: |call, path| read(call, path, Query::Data),
         has: |call, path| read(call, path, Query::Exists),
         children: |call, path| read(call, path, Query::Children),
-        isFresh: |call| bind(call).map(|this| block_on(this.recipe.is_fresh(&this.handle))),
+        isFresh: |call| bind(call).map(|this| wait::call(this.recipe.is_fresh(&this.handle))),
     })
     .holding::<This>();
 }

@@ -1,6 +1,7 @@
 //! The contenders behind one `Lock` object: one for each flow that tries to acquire it.
 
 use crate::php::state::flow::Flow;
+use crate::php::state::request;
 use crate::recipes::Lock;
 use crate::session::Token;
 use foldhash::HashMap;
@@ -37,14 +38,14 @@ impl Contenders {
         }
         let fresh =
             || Contender { lock: self.blank.rival(), listeners: RefCell::default(), has_finished: false.into() };
-        let own = by_flow.entry(Flow::current()).or_insert_with(|| Rc::new(fresh()));
+        let own = by_flow.entry(request().flows.current()).or_insert_with(|| Rc::new(fresh()));
         own.has_finished.set(false);
         own.clone()
     }
 
     /// The running flow's own, if it has ever tried.
     pub fn tried(&self) -> Option<Rc<Contender>> {
-        self.by_flow.borrow().get(&Flow::current()).cloned()
+        self.by_flow.borrow().get(&request().flows.current()).cloned()
     }
 
     /// The holder that the running flow sees, and may release.
@@ -59,7 +60,8 @@ impl Contenders {
         let by_flow = self.by_flow.borrow();
         let holders = by_flow.iter().filter(|(flow, it)| it.lock.is_acquired() && (own.is_none() || flow.has_ended()));
         // Among several, a loss must not hide behind a sound hold.
-        let first = holders.min_by_key(|(flow, it)| (!it.lock.is_lost(), !flow.is_on_stack(), it.lock.czxid()));
+        let first =
+            holders.min_by_key(|(flow, it)| (!it.lock.is_lost(), !request().flows.is_on_stack(flow), it.lock.czxid()));
         first.map(|(_, holder)| holder.clone())
     }
 

@@ -1,10 +1,11 @@
 //! `ZooKeeper\Election`.
 
-use super::object::{RecipeObject, holder, holdings};
+use super::object::{RecipeObject, holder};
 use crate::client::with_sessions;
 use crate::php::classes::convert::{binaries, duration};
 use crate::php::classes::handlers::class;
 use crate::php::engine::{Binary, Call, PhpResult};
+use crate::php::state::request;
 use crate::recipes::Election;
 
 type This = RecipeObject<Election>;
@@ -18,7 +19,7 @@ pub fn register() {
         #[deferred]
         __construct: |call, zk, path, id| {
             let id = holder(id()?);
-            This::construct(call, zk()?, path()?, move |_, path| Election::new(path, id(), holdings()))
+            This::construct(call, zk()?, path()?, move |_, path| Election::new(path, id(), request().locks.holdings()))
         },
         join: |call| This::bind(call)?.run(async |election, handle| election.join(handle).await),
         leave: |call| This::existing(call)?.map_or(Ok(()), |this| this.run(async |election, _| election.leave().await)),

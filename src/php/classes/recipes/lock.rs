@@ -1,52 +1,27 @@
 //! `ZooKeeper\Lock`, `Semaphore` and `ReadWriteLock`.
 
 use super::contenders::{Contender, Contenders};
-use super::object::{Bound, RecipeObject, count, holder, holdings};
-use crate::client::{block_on, with_sessions};
+use super::object::{Bound, RecipeObject, count, holder};
+use crate::client::with_sessions;
 use crate::php::classes::convert::{binaries, duration};
 use crate::php::classes::handlers::class;
 use crate::php::classes::stubs;
 use crate::php::classes::zookeeper::Transaction;
 use crate::php::engine::{Abort, Call, Callable, Instance, Native, Owned, PhpResult, Zval};
-use crate::proto::{Code, Error, Path, Situation, tolerate};
+use crate::php::state::request;
+use crate::php::wait;
+use crate::proto::{Code, Error, Situation, tolerate};
 use crate::recipes::{Holdings, Lock, LockKind, Verdict};
 use crate::session::Handle;
 use once_cell::unsync::OnceCell;
-use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::Duration;
 
 type This = RecipeObject<Contenders>;
 
-thread_local! {
-    /// The waits for locks that are going on. All but the last have been interrupted by a callback or a signal handler.
-    static WAITS: RefCell<Vec<(Path, Rc<Handle>)>> = const { RefCell::new(Vec::new()) };
-}
-
-/// An entry of [`WAITS`].
-struct Waiting;
-
-impl Waiting {
-    fn begin(this: &Bound<Contenders>) -> Self {
-        WAITS.with_borrow_mut(|waits| waits.push((this.path.clone(), this.handle.clone())));
-        Self
-    }
-
-    /// Those on which waits for `lock` are going on.
-    fn handles(lock: &Path) -> Vec<Rc<Handle>> {
-        WAITS.with_borrow(|waits| waits.iter().filter(|(path, _)| path == lock).map(|(_, it)| it.clone()).collect())
-    }
-}
-
-impl Drop for Waiting {
-    fn drop(&mut self) {
-        WAITS.with_borrow_mut(Vec::pop);
-    }
-}
-
 fn plan(lock: &This, kind: LockKind, name: Option<&[u8]>, zk: &Zval, path: &[u8]) -> PhpResult<()> {
     let holder = holder(name);
-    lock.plan(zk, path, move |_, path| Contenders::new(Lock::new(path, kind, holder(), holdings())))
+    lock.plan(zk, path, move |_, path| Contenders::new(Lock::new(path, kind, holder(), request().locks.holdings())))
 }
 
 /// How an attempt ended.
@@ -60,8 +35,8 @@ enum Attempt {
 fn attempt(call: &Call, this: &Bound<Contenders>, timeout: Option<Duration>) -> PhpResult<Attempt> {
     let own = this.recipe.own();
     let is_reentry = own.lock.is_acquired();
-    let interrupted = if timeout.is_none() && !is_reentry { Waiting::handles(&this.path) } else { Vec::new() };
-    let _waiting = Waiting::begin(this);
+    let interrupted = if timeout.is_none() && !is_reentry { request().locks.waits_for(&this.path) } else { Vec::new() };
+    let _waiting = request().locks.begin_wait(&this.path, &this.handle);
     let outcome = this.wait(timeout, async |_, handle, wait| {
         for other in &interrupted {
             Holdings::forbid_waiting_behind(handle, &this.path, other).await?;
@@ -108,7 +83,7 @@ fn on_lost(call: &Call, callback: Callable) -> PhpResult<()> {
 }
 
 fn leave(this: &Bound<Contenders>, holder: &Rc<Contender>) -> (Verdict, Result<(), Error>) {
-    let (verdict, result) = block_on(holder.lock.release_with_verdict());
+    let (verdict, result) = wait::call(holder.lock.release_with_verdict());
     this.zk.update_pin();
     if !holder.lock.is_acquired() {
         holder.has_finished.set(this.recipe.tried().is_some_and(|own| Rc::ptr_eq(&own, holder)));

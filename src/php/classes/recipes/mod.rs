@@ -11,13 +11,7 @@ mod object;
 mod queue;
 mod watch;
 
-pub use object::holdings;
-
-use crate::php::state::{flow, time_limit};
-
 pub fn register() {
-    flow::start();
-    time_limit::start();
     lock::register();
     election::register();
     membership::register();

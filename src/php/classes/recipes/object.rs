@@ -1,17 +1,13 @@
 //! What every recipe's object has: its `ZooKeeper`, its path, and the recipe itself.
 
-use crate::client::block_on;
 use crate::php::classes::zookeeper::ZooKeeper;
 use crate::php::engine::{Abort, Call, Callable, Instance, Native, PhpResult, Zval};
 use crate::php::wait;
 use crate::proto::{Chroot, Code, Error, Path, Result};
-use crate::recipes::Holdings;
 use crate::session::{Handle, Wait};
-use once_cell::sync::Lazy;
 use once_cell::unsync::OnceCell;
 use std::cell::RefCell;
 use std::rc::Rc;
-use std::sync::Arc;
 use std::time::Duration;
 
 type Maker<R> = Box<dyn Fn(&Handle, Path) -> R>;
@@ -118,7 +114,7 @@ impl<R: 'static> RecipeObject<R> {
 impl<R> Bound<R> {
     /// Makes a call that waits only for the server.
     pub fn run<T>(&self, call: impl AsyncFnOnce(&R, &Handle) -> Result<T>) -> PhpResult<T> {
-        let result = block_on(call(&self.recipe, &self.handle));
+        let result = wait::call(call(&self.recipe, &self.handle));
         self.zk.update_pin();
         Ok(result?)
     }
@@ -129,7 +125,9 @@ impl<R> Bound<R> {
         timeout: Option<Duration>,
         call: impl AsyncFnOnce(&R, &Handle, &Wait) -> Result<T>,
     ) -> PhpResult<T> {
-        let result = wait::recipe(&self.zk, &self.handle, &self.path, timeout, async |wait| {
+        let life = self.zk.life();
+        let is_void = || self.zk.life() != life;
+        let result = wait::recipe(&self.handle, &self.path, timeout, is_void, async |wait| {
             call(&self.recipe, &self.handle, wait).await
         });
         self.zk.update_pin();
@@ -147,10 +145,4 @@ pub fn count(count: i64, name: &str) -> PhpResult<usize> {
 pub fn holder(given: Option<&[u8]>) -> impl Fn() -> Vec<u8> + Clone + use<> {
     let given = given.map(<[u8]>::to_vec);
     move || given.clone().unwrap_or_else(crate::recipes::default_holder)
-}
-
-/// What this process holds.
-pub fn holdings() -> Arc<Holdings> {
-    static HOLDINGS: Lazy<Arc<Holdings>> = Lazy::new(Arc::default);
-    HOLDINGS.clone()
 }

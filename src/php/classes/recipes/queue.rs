@@ -1,10 +1,11 @@
 //! `ZooKeeper\Queue`.
 
 use super::object::RecipeObject;
-use crate::client::{block_on, generation};
+use crate::client::generation;
 use crate::php::classes::convert::duration;
 use crate::php::classes::handlers::class;
 use crate::php::engine::{Binary, Call, Callable, PhpResult};
+use crate::php::wait;
 use crate::recipes::Queue;
 
 type This = RecipeObject<Queue>;
@@ -21,7 +22,7 @@ fn consume(call: &Call, work: Callable, timeout: Option<f64>) -> PhpResult<bool>
         Ok(_) if forks != generation() => Ok(true),
         Ok(_) => this.run(async |queue, handle| queue.finish(handle, claim).await).map(|()| true),
         Err(abort) => {
-            block_on(this.recipe.give_back(&this.handle, claim));
+            wait::call(this.recipe.give_back(&this.handle, claim));
             Err(abort)
         }
     }

@@ -1,6 +1,7 @@
 //! Which part of the program is making a call on an object.
 
 use crate::php::state::flow::Flow;
+use crate::php::state::request;
 use crate::php::wait::delivery;
 use crate::session::{Caller, Owner};
 use foldhash::HashMap;
@@ -23,8 +24,8 @@ impl Callers {
             Some(token) if token == owner.id().session_token() => {
                 Caller::SessionCallback { of_expiry: self.is_telling.get() }
             }
-            _ if Flow::is_interruption() => Caller::Callback,
-            _ if Flow::is_main() => Caller::Main,
+            _ if request().flows.is_in_interruption() => Caller::Callback,
+            _ if request().flows.is_in_main() => Caller::Main,
             _ => self.fiber(owner),
         }
     }
@@ -36,6 +37,6 @@ impl Callers {
             self.sweep_at.set(fibers.len() * 2 + 16);
         }
         let next = || self.last_number.replace(self.last_number.get() + 1);
-        Caller::Fiber(*fibers.entry(Flow::current()).or_insert_with(next))
+        Caller::Fiber(*fibers.entry(request().flows.current()).or_insert_with(next))
     }
 }

@@ -2,10 +2,10 @@
 
 use super::object::ZooKeeper;
 use super::reads;
-use crate::client::block_on;
 use crate::php::classes::handlers::class;
 use crate::php::classes::stubs::ZookeeperConfig::CLASS;
 use crate::php::engine::{Binary, Call, Callable, Instance, Native, PhpResult, Reference, Zval};
+use crate::php::wait;
 use crate::proto::{Code, Error, Node, Path, Request};
 use bytes::Bytes;
 use once_cell::unsync::OnceCell;
@@ -49,7 +49,7 @@ fn get(call: &Call, callback: Option<Callable>, stat: Reference) -> PhpResult<Op
 fn change(call: &Call, lists: [Option<&[u8]>; 3], version: i64, stat: Reference) -> PhpResult<Option<Binary<Bytes>>> {
     let [joining, leaving, members] = lists;
     let handle = zookeeper(call)?.begin_call()?;
-    deliver(stat, block_on(handle.reconfigure(Request::Reconfig { joining, leaving, members, version }))?)
+    deliver(stat, wait::call(handle.reconfigure(Request::Reconfig { joining, leaving, members, version }))?)
 }
 
 pub fn register() {

@@ -4,15 +4,15 @@ use super::object::ZooKeeper;
 use crate::client::{self, Config};
 use crate::php::classes::convert::scalar_text;
 use crate::php::engine::{Binary, Call, Callable, PhpResult, ToPhp, Zval, items, list, protect, services};
-use crate::php::state::{logging, settings};
-use crate::php::wait::delivery;
+use crate::php::state::{logging, request};
+use crate::php::wait::{self, delivery};
 use crate::proto::{Credential, Error, Request, Secret};
 use crate::session::{Machine, State};
 use std::time::Duration;
 
 /// The session timeout to ask for.
 pub fn session_timeout(millis: Option<i64>) -> PhpResult<Duration> {
-    match millis.unwrap_or_else(settings::recv_timeout) {
+    match millis.unwrap_or_else(|| request().settings.recv_timeout.get()) {
         millis @ 1.. => Ok(Duration::from_millis(millis.min(i32::MAX.into()) as u64)),
         _ => {
             let cause = "recv_timeout parameter has to be greater than 0";
@@ -99,7 +99,7 @@ pub fn is_connected(call: &Call) -> PhpResult<bool> {
 
 pub fn get_session_id(call: &Call) -> PhpResult<i64> {
     let handle = call.this::<ZooKeeper>()?.handle()?;
-    let session = client::block_on(handle.connected())?;
+    let session = wait::call(handle.connected())?;
     handle.owner.note_sign_of_expiry();
     Ok(session.0)
 }
@@ -119,12 +119,12 @@ pub fn set_watcher(call: &Call, watcher: Callable) -> PhpResult<bool> {
 }
 
 pub fn set_debug_level(_: &Call, level: i64) -> PhpResult<bool> {
-    logging::override_level(logging::level_numbered(level));
+    request().log.set_level(logging::level_numbered(level));
     Ok(true)
 }
 
 pub fn set_deterministic_order(_: &Call, is_deterministic: bool) -> PhpResult<bool> {
-    client::set_shuffle(!is_deterministic);
+    request().settings.has_fixed_order.set(is_deterministic);
     Ok(true)
 }
 
@@ -135,5 +135,5 @@ pub fn set_log_stream(_: &Call, target: &Zval) -> PhpResult<bool> {
         false => Callable::required("fopen")?.call(&[target, &"w"])?,
     };
     let descriptor = if stream.is_resource() { services::descriptor_of(&stream)? } else { None };
-    Ok(descriptor.map(|descriptor| logging::redirect(descriptor.into())).is_some())
+    Ok(descriptor.map(|descriptor| request().log.redirect(descriptor.into())).transpose()?.is_some())
 }

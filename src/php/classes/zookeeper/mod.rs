@@ -14,7 +14,6 @@ mod transaction;
 mod watches;
 mod writes;
 
-pub use crate::php::state::registry::{begin_request, end_request, open_client, wind_down_request};
 pub use connection::session_timeout;
 pub use events::deliver;
 pub use object::ZooKeeper;

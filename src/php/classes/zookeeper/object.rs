@@ -4,7 +4,8 @@ use super::callbacks::{Callbacks, Subject, Suspension};
 use super::callers::Callers;
 use crate::client::{self, Client, Config};
 use crate::php::engine::{Array, Callable, Instance, Native, PhpResult, Zval};
-use crate::php::state::registry;
+use crate::php::state::request;
+use crate::php::wait;
 use crate::proto::{Code, Credential, Error, Path, Result};
 use crate::session::{Handle, Owner, OwnerId, Program, State, Token};
 use std::cell::{Cell, RefCell};
@@ -68,7 +69,7 @@ impl Native for ZooKeeper {
 
 impl Drop for ZooKeeper {
     fn drop(&mut self) {
-        if !registry::is_winding_down() {
+        if !request().registry.is_winding_down() {
             self.disconnect(true);
         }
     }
@@ -79,11 +80,11 @@ impl Instance<ZooKeeper> {
         self.close(true);
         self.owner.reopen(self.callers.current(&self.owner));
         self.owner.listen(watcher.is_some());
-        let client = registry::open_client(config, timeout, &self.owner)?;
+        let client = request().open_client(config, timeout, &self.owner)?;
         self.fork_generation.set(client::generation());
         self.handle.replace(Some(Rc::new(client.handle().clone())));
         self.client.replace(Some(client));
-        registry::enrol(self.owner.id(), self);
+        request().registry.add(self.owner.id(), self);
         watcher.into_iter().for_each(|watcher| self.store_callback(self.owner.id().session_token(), watcher, None));
         Ok(())
     }
@@ -94,7 +95,7 @@ impl Instance<ZooKeeper> {
         let call = Program::begin(&*self.handle()?, caller);
         // The session of the call knows nothing of the expiry of one for earlier credentials.
         for earlier in self.earlier_handles() {
-            client::block_on(call.check_nodes_on(&earlier))?;
+            wait::call(call.check_nodes_on(&earlier))?;
         }
         Ok(call)
     }
@@ -110,11 +111,17 @@ impl Instance<ZooKeeper> {
     /// not released by going out of scope.
     pub fn update_pin(&self) {
         self.owner.note_use();
-        registry::pin(self.owner.id(), (!registry::is_winding_down() && self.is_engaged()).then_some(self));
+        let registry = &request().registry;
+        registry.pin(self.owner.id(), (!registry.is_winding_down() && self.is_engaged()).then_some(self));
     }
 }
 
 impl ZooKeeper {
+    /// The request's open object that `owner` names.
+    pub fn find(owner: OwnerId) -> Option<Instance<Self>> {
+        request().registry.find(owner)
+    }
+
     /// Whether a recipe has something through it.
     pub(super) fn is_engaged(&self) -> bool {
         let id = self.owner.id();
@@ -130,7 +137,7 @@ impl ZooKeeper {
 
     fn disconnect(&self, keep_session: bool) {
         if self.handle.take().is_some() {
-            registry::strike(self.owner.id());
+            request().registry.remove(self.owner.id());
             self.leave_sessions(keep_session);
         }
     }
@@ -139,7 +146,7 @@ impl ZooKeeper {
     pub(super) fn leave_sessions(&self, keep_session: bool) {
         if let Some(client) = self.client.take() {
             self.life.set(self.life.get() + 1);
-            client.close(keep_session);
+            wait::call(client.close(keep_session));
         }
     }
 

@@ -2,11 +2,11 @@
 
 use super::object::ZooKeeper;
 use super::watches::watching;
-use crate::client::block_on;
 use crate::php::classes::convert::OrFalse;
 use crate::php::engine::{
     Array, Binary, Call, Callable, Instance, PhpResult, Reference, ToPhp, Zval, list, protect, values,
 };
+use crate::php::wait;
 use crate::proto::{Code, Error, Names, Node, Path, Request, Stat, WatchKind};
 use crate::session::Program;
 use bytes::Bytes;
@@ -22,7 +22,7 @@ pub fn target(zk: &Instance<ZooKeeper>, path: &[u8], lists: bool) -> PhpResult<(
 /// The same, once that path may be read.
 pub fn readable_target(call: &Call, path: &[u8]) -> PhpResult<(Program, Path)> {
     let (handle, path) = target(&call.this()?, path, false)?;
-    block_on(handle.before_reading(&path))?;
+    wait::call(handle.before_reading(&path))?;
     Ok((handle, path))
 }
 
@@ -83,7 +83,7 @@ pub fn unwatch(call: &Call, path: &[u8], callback: Option<Callable>) -> PhpResul
 
 pub fn get_acl(call: &Call, path: &[u8]) -> PhpResult<Zval> {
     let (handle, path) = readable_target(call, path)?;
-    let (acl, stat) = block_on(handle.acl(&path))?;
+    let (acl, stat) = wait::call(handle.acl(&path))?;
     protect(|| list([&stat as &dyn ToPhp, &acl].into_iter()))
 }
 
@@ -95,7 +95,7 @@ pub fn get_many(call: &Call, given: &Zval) -> PhpResult<Zval> {
         paths.push(handle.options.chroot.locate(key.zend_str().ok_or_else(refuse)?.as_bytes())?);
         keys.push(key);
     }
-    let found = block_on(handle.get_many(&paths))?;
+    let found = wait::call(handle.get_many(&paths))?;
     let add = |array: Array, (key, data): (_, &Option<Option<Bytes>>)| {
         array.with_shared_key(key, OrFalse(data.as_ref().map(|data| data.as_ref().map(Binary))))
     };
@@ -104,24 +104,24 @@ pub fn get_many(call: &Call, given: &Zval) -> PhpResult<Zval> {
 
 pub fn get_ephemerals(call: &Call, prefix: &[u8]) -> PhpResult<Vec<String>> {
     let handle = call.this::<ZooKeeper>()?.begin_call()?;
-    let mut paths = block_on(handle.ephemerals(&handle.options.chroot.resolve_prefix(prefix)?))?;
+    let mut paths = wait::call(handle.ephemerals(&handle.options.chroot.resolve_prefix(prefix)?))?;
     paths.sort_unstable();
     Ok(paths.iter().map(|path| handle.shown(path).to_owned()).collect())
 }
 
 pub fn count_descendants(call: &Call, path: &[u8]) -> PhpResult<i32> {
     let (handle, path) = target(&call.this()?, path, true)?;
-    Ok(block_on(handle.count_descendants(&path))?)
+    Ok(wait::call(handle.count_descendants(&path))?)
 }
 
 pub fn sync(call: &Call, path: &[u8]) -> PhpResult<()> {
     let (handle, path) = readable_target(call, path)?;
-    block_on(handle.read(Request::Sync { path: &path }, Some(&path)))?;
+    wait::call(handle.read(Request::Sync { path: &path }, Some(&path)))?;
     Ok(())
 }
 
 pub fn who_am_i(call: &Call) -> PhpResult<Zval> {
     let handle = call.this::<ZooKeeper>()?.handle()?;
-    let identities = block_on(handle.who_am_i())?;
+    let identities = wait::call(handle.who_am_i())?;
     protect(|| list(identities.iter().map(|(scheme, id)| Array::new(2).with("scheme", scheme).with("id", id).done())))
 }

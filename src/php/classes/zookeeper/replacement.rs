@@ -6,14 +6,14 @@
 use super::object::ZooKeeper;
 use crate::client::Client;
 use crate::php::engine::{Callable, Instance, PhpResult, vm};
-use crate::php::state::registry;
+use crate::php::state::request;
 use crate::session::{Owner, OwnerId, Program};
 
 impl Instance<ZooKeeper> {
     /// The object has just been connected. It takes the place of one whose callback is being told of an expiry.
     pub(super) fn find_predecessors(&self) {
         let mut predecessors = Vec::new();
-        for old in if Owner::has_any_heard() { registry::open_objects() } else { Vec::new() } {
+        for old in if Owner::has_any_heard() { request().registry.all::<ZooKeeper>() } else { Vec::new() } {
             match old.owner.has_heard() && old.owner.is_unused_since(&self.owner) && self.may_stand_for(&old) {
                 true if old.callers.is_telling.get() => old.retire(),
                 true => predecessors.push(old.owner.id()),
@@ -64,7 +64,10 @@ pub(super) fn before_expiry(owner: OwnerId) -> PhpResult<()> {
         let matters =
             if old.callback(owner.session_token()).is_some() { old.owner.has_heard() } else { old.has_nodes() };
         matters
-            && registry::newest().is_some_and(|new| old.owner.is_unused_since(&new.owner) && new.may_stand_for(&old))
+            && request()
+                .registry
+                .newest::<ZooKeeper>()
+                .is_some_and(|new| old.owner.is_unused_since(&new.owner) && new.may_stand_for(&old))
     };
     if ZooKeeper::find(owner).is_some_and(is_left_behind) { collect_cycles() } else { Ok(()) }
 }

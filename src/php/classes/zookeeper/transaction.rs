@@ -2,10 +2,10 @@
 
 use super::object::ZooKeeper;
 use super::writes;
-use crate::client::block_on;
 use crate::php::classes::handlers::class;
 use crate::php::classes::stubs::Transaction::CLASS;
 use crate::php::engine::{Call, Instance, Native, PhpResult, ToPhp, Zval, list, protect};
+use crate::php::wait;
 use crate::proto::{Code, Error, Path, Situation};
 use crate::recipes::Lock;
 use crate::session::{Change, RetryPolicy, Step, Written};
@@ -74,13 +74,13 @@ fn commit_steps(
 ) -> PhpResult<Vec<Option<String>>> {
     let handle = writes::begin_write(zk, steps)?;
     let written = match guard {
-        Some((node, life)) if *life == zk.life() => block_on(Lock::commit(&handle, node, steps, RetryPolicy::Once)),
+        Some((node, life)) if *life == zk.life() => wait::call(Lock::commit(&handle, node, steps, RetryPolicy::Once)),
         Some(_) => {
             let cause = "the lock ended with a close or belongs to the parent process, so nothing was written";
             Err(Error::new(Code::SESSIONEXPIRED).because(cause).during(Situation::LockLost).into())
         }
         None if steps.is_empty() => Ok(Vec::new()),
-        None => block_on(handle.commit(steps, RetryPolicy::Once)),
+        None => wait::call(handle.commit(steps, RetryPolicy::Once)),
     };
     let result = |(step, written): (&Step, &mut Written)| {
         matches!(step.change, Change::Create { .. }).then(|| writes::adopt(&handle, written))

@@ -3,9 +3,9 @@
 use super::callbacks::Subject;
 use super::deleted_watches::series_of;
 use super::object::ZooKeeper;
-use crate::client::{self, Client, block_on};
+use crate::client::{self, Client};
 use crate::php::engine::{Callable, PhpResult};
-use crate::php::wait::delivery;
+use crate::php::wait::{self, delivery};
 use crate::proto::{Path, Result, WatchKind};
 use crate::session::{Machine, Subscription, Token};
 
@@ -17,12 +17,12 @@ pub fn watching<T>(
     callback: Option<Callable>,
     read: impl AsyncFnOnce(Option<Subscription>) -> Result<T>,
 ) -> PhpResult<T> {
-    let Some(callback) = callback else { return Ok(block_on(read(None))?) };
+    let Some(callback) = callback else { return Ok(wait::call(read(None))?) };
     let subject = (path.clone(), kind);
     let (same, running) = zk.replaced_watches(&subject, &callback);
     let replaced = same.or(running);
     let token = replaced.unwrap_or_else(|| zk.owner.new_token());
-    let result = block_on(read(Some(Subscription::callback(token))))?;
+    let result = wait::call(read(Some(Subscription::callback(token))))?;
     let obsolete = match replaced {
         Some(_) => Vec::from_iter(running.filter(|running| *running != token)),
         None => zk.obsolete_watches(&subject, &callback),

@@ -2,9 +2,9 @@
 
 use super::object::ZooKeeper;
 use super::reads::{readable_target, target};
-use crate::client::block_on;
 use crate::php::classes::convert;
 use crate::php::engine::{Abort, Call, Deferred, Instance, PhpResult, Reference, Zval};
+use crate::php::wait;
 use crate::proto::{Acl, CreateMode};
 use crate::session::{Change, Handle, Program, RetryPolicy, Step, Written};
 use std::borrow::Cow;
@@ -68,7 +68,7 @@ pub fn begin_write(zk: &Instance<ZooKeeper>, steps: &[Step]) -> PhpResult<Progra
 
 fn write(zk: &Instance<ZooKeeper>, step: Step) -> PhpResult<(Program, Written)> {
     let handle = begin_write(zk, std::slice::from_ref(&step))?;
-    let written = block_on(handle.change(step))?;
+    let written = wait::call(handle.change(step))?;
     Ok((handle, written))
 }
 
@@ -110,16 +110,16 @@ pub fn set_acl(call: &Call, path: Deferred<&[u8]>, version: Deferred<i64>, acl: 
     let (path, version, acl) = (path()?, convert::version(version()?)?, Some(acl()?));
     let (handle, path) = target(&call.this()?, path, false)?;
     let acl = acl_for(acl, &handle, &path)?;
-    block_on(handle.change(Step { path, change: Change::SetAcl { acl, version } }))?;
+    wait::call(handle.change(Step { path, change: Change::SetAcl { acl, version } }))?;
     Ok(true)
 }
 
 pub fn ensure_path(call: &Call, path: &[u8]) -> PhpResult<()> {
     let (handle, path) = readable_target(call, path)?;
-    Ok(block_on(handle.ensure_path(&path, CreateMode::PERSISTENT, RetryPolicy::Repeatable))?)
+    Ok(wait::call(handle.ensure_path(&path, CreateMode::PERSISTENT, RetryPolicy::Repeatable))?)
 }
 
 pub fn delete_recursive(call: &Call, path: &[u8]) -> PhpResult<()> {
     let (handle, path) = readable_target(call, path)?;
-    Ok(block_on(handle.delete_recursive(&path))?)
+    Ok(wait::call(handle.delete_recursive(&path))?)
 }
