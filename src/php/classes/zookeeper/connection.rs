@@ -22,16 +22,6 @@ pub fn session_timeout(millis: Option<i64>) -> PhpResult<Duration> {
     }
 }
 
-pub fn construct(
-    call: &Call,
-    host: &[u8],
-    watcher: Option<Callable>,
-    millis: Option<i64>,
-    options: Option<&Zval>,
-) -> PhpResult<()> {
-    if host.is_empty() { Ok(()) } else { open(call, host, watcher, millis, options) }
-}
-
 pub fn open(
     call: &Call,
     host: &[u8],

@@ -44,7 +44,9 @@ const _: () = {
 
 pub fn register() {
     class!(ZooKeeper {
-        __construct: connection::construct,
+        __construct: |call, host, watcher, millis, options| {
+            if host.is_empty() { Ok(()) } else { connection::open(call, host, watcher, millis, options) }
+        },
         connect: |call, host, watcher, millis| connection::open(call, host, watcher, millis, None),
         create: writes::create,
         delete: writes::delete,
