@@ -474,7 +474,7 @@ class ZooKeeper
     }
 
     /**
-     * Has this process's new sessions try their servers in the order given, instead of a random one.
+     * Has the sessions that this request opens try their servers in the order given, instead of a random one.
      *
      * @param bool $trueOrFalse
      * @return true

@@ -1,11 +1,11 @@
-//! The locks that a process holds or waits for, so that it does not wait for itself for ever.
+//! The locks that a request holds or waits for, so that it does not wait for itself for ever.
 
 use crate::proto::{Code, Path, Request, Result};
 use crate::session::{Handle, Role, Session, Token, Wait};
 use parking_lot::Mutex;
 use std::collections::BTreeMap;
 
-/// One process's places, by the queue that they are in.
+/// One request's places, by the queue that they are in.
 #[derive(Default)]
 pub struct Holdings(Mutex<Inner>);
 
@@ -70,7 +70,7 @@ impl Holdings {
         Ok(())
     }
 
-    /// Refuses an endless wait in a queue of which this process holds `capacity` places, as far as
+    /// Refuses an endless wait in a queue of which this request holds `capacity` places, as far as
     /// they are [recognised](Self::recognise).
     pub(super) fn forbid_deadlock(&self, handle: &Handle, queue: &Path, capacity: usize, wait: &Wait) -> Result<()> {
         let counts = |place: &&Holding| place.is_known_to(&handle.session) && place.is_alive();
