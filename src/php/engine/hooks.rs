@@ -20,9 +20,9 @@ pub(super) fn replace_function(name: &str, handler: Function) -> Option<Function
     unsafe {
         let found =
             zend_hash_str_find((*ext_php_rs_compiler_globals()).function_table, name.as_ptr().cast(), name.len());
-        let function = found.as_ref()?.value.ptr.cast::<zend_function>().as_mut()?;
-        let is_internal = u32::from(function.type_) == ZEND_INTERNAL_FUNCTION;
-        Some(std::mem::replace(is_internal.then(|| function.internal_function.handler.as_mut())??, handler))
+        let function = found.as_ref()?.value.ptr.cast::<zend_function>().as_mut();
+        let function = function.filter(|function| u32::from(function.type_) == ZEND_INTERNAL_FUNCTION)?;
+        Some(std::mem::replace(function.internal_function.handler.as_mut()?, handler))
     }
 }
 
@@ -128,7 +128,11 @@ pub fn add_module<M: Module>() {
     // SAFETY: at module start-up. Registering clears the current module, which classes registered later need.
     unsafe {
         let current = (*globals()).current_module;
-        zend_register_internal_module(module_entry::<M>());
+        // After `dl()`, the engine unloads modules from the last one on, and stops at the first that is to stay.
+        zend_register_internal_module(module_entry::<M>())
+            .as_mut()
+            .into_iter()
+            .for_each(|it| it.type_ = (*current).type_);
         (*globals()).current_module = current;
     }
 }
