@@ -20,7 +20,7 @@ pub fn panic(_: &Call, place: &[u8]) -> PhpResult<()> {
                 None::<()>
             };
             client::with_sessions(|| {
-                handle.session.spawn(handle.owner.new_token(), async move { session.until(strike).await })
+                handle.session.spawn(handle.owner.new_token(), async move { session.until(&[], strike).await })
             });
             Ok(())
         }

@@ -63,7 +63,7 @@ impl DoubleBarrier {
             let waiting = self.present(handle).await?.iter().filter(|(czxid, _)| *czxid > last_round).count();
             if waiting >= self.members {
                 self.admit(handle, ready).await?;
-            } else if !handle.park(wait, |machine| watch.has_fired(machine) || node.is_lost(machine)).await? {
+            } else if !handle.await_watches(wait, &[&watch], Some(&node)).await? {
                 return Ok(None);
             }
         }

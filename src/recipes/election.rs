@@ -4,7 +4,7 @@
 use super::Holdings;
 use super::lock_queue::{self, LockQueue, Place, Turn, Want};
 use crate::proto::{Code, Path, Result, Situation, Zxid};
-use crate::session::{EventKind, Handle, Machine, Token, Wait};
+use crate::session::{EventKind, Handle, Machine, Token, Topic, Wait};
 use log::warn;
 use parking_lot::Mutex;
 use std::sync::Arc;
@@ -34,6 +34,7 @@ impl Candidacy {
         let leads = self.leads(machine);
         if std::mem::replace(&mut self.announced, leads) != leads {
             self.listeners.iter().for_each(|token| machine.emit(*token, EventKind::Leadership(leads)));
+            self.task.iter().for_each(|(_, task)| machine.notify(Topic::Token(*task)));
         }
     }
 }
@@ -72,9 +73,13 @@ impl Election {
         self.candidacy.lock().listeners.push(token);
     }
 
-    fn joined(&self) -> Option<Handle> {
+    fn running_task(&self) -> Option<(Handle, Token)> {
         let task = self.candidacy.lock().task.clone();
-        task.filter(|(handle, token)| handle.session.is_running(*token)).map(|(handle, _)| handle)
+        task.filter(|(handle, token)| handle.session.is_running(*token))
+    }
+
+    fn joined(&self) -> Option<Handle> {
+        self.running_task().map(|(handle, _)| handle)
     }
 
     /// Takes a place in the queue, unless it has joined already.
@@ -110,7 +115,10 @@ impl Election {
                 let machine = handle.session.lock();
                 machine.now() + if complained { machine.timeout() / 3 } else { Duration::ZERO }
             };
-            handle.session.until(|machine| (machine.has_reached(resume) && machine.is_ready()).then_some(())).await;
+            handle
+                .session
+                .until(&[], |machine| (machine.has_reached(resume) && machine.is_ready()).then_some(()))
+                .await;
         }
     }
 
@@ -132,7 +140,7 @@ impl Election {
             machine.lease_end(place.token()).into_iter().for_each(|end| machine.wake_at(end));
             place.is_lost(machine).then(|| candidacy.term = None)
         };
-        handle.session.until(lead).await;
+        handle.session.until(&[Topic::Token(place.token())], lead).await;
         Ok(())
     }
 
@@ -140,6 +148,7 @@ impl Election {
     fn withdraw(&self) -> Option<Handle> {
         let (handle, task) = self.candidacy.lock().task.take()?;
         handle.session.cancel(task);
+        handle.session.lock().notify(Topic::Token(task));
         self.step_down(&handle);
         Some(handle)
     }
@@ -163,7 +172,9 @@ impl Election {
         if !handle.session.lock().is_cleaning_up(owner) {
             return Ok(());
         }
-        handle.connected_and(|machine| !machine.is_cleaning_up(owner) || machine.is_read_only()).await
+        handle
+            .connected_and(&[Topic::AnyNode], |machine| !machine.is_cleaning_up(owner) || machine.is_read_only())
+            .await
     }
 
     /// Whether it is certain that nobody else can be the leader now.
@@ -182,16 +193,16 @@ impl Election {
             self.join_within(handle, wait).await?;
             self.candidacy.lock().is_tentative = true;
         }
-        let Some(handle) = self.joined() else { return Ok(false) };
+        let Some((handle, task)) = self.running_task() else { return Ok(false) };
         self.holdings.recognise(&handle, &self.queue.parent, wait).await?;
         if self.candidacy.lock().term.is_none() {
             self.holdings.forbid_deadlock(&handle, &self.queue.parent, 1, wait)?;
         }
         let decided = |machine: &mut Machine| {
             let candidacy = self.candidacy.lock();
-            candidacy.leads(machine) || candidacy.task.is_none()
+            candidacy.leads(machine) || candidacy.task.as_ref().is_none_or(|(_, running)| *running != task)
         };
-        let in_time = handle.park(wait, decided).await?;
+        let in_time = handle.park(wait, &[Topic::Token(task)], decided).await?;
         self.candidacy.lock().is_tentative = false;
         Ok(in_time && self.is_leader())
     }

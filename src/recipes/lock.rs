@@ -6,7 +6,7 @@ use super::lock_queue::{self, LockQueue, Want};
 use super::semaphore::Semaphore;
 use super::{Holdings, WITHDRAWAL_LIMIT};
 use crate::proto::{Code, Error, Path, Result, Situation, Zxid};
-use crate::session::{Committed, EventKind, Handle, Machine, Removal, RetryPolicy, Step, Token, Wait};
+use crate::session::{Committed, EventKind, Handle, Machine, Removal, RetryPolicy, Step, Token, Topic, Wait};
 use parking_lot::Mutex;
 use std::sync::Arc;
 
@@ -180,7 +180,7 @@ impl Lock {
             Some(_) => machine.has_lease(node).then_some(true),
             None => Some(false),
         };
-        Ok(handle.park_until(wait, verdict).await? == Some(true))
+        Ok(handle.park_until(wait, &[Topic::Token(node)], verdict).await? == Some(true))
     }
 
     /// Has the callback `token` told if the present hold is lost, or has been.
@@ -191,7 +191,7 @@ impl Lock {
         let tell = move |machine: &mut Machine| {
             machine.node_path(node).is_none().then(|| machine.emit(token, EventKind::LockLost))
         };
-        handle.session.spawn(token, async move { session.until(tell).await });
+        handle.session.spawn(token, async move { session.until(&[Topic::Token(node)], tell).await });
         listeners.push(token);
     }
 

@@ -6,7 +6,7 @@
 use super::Holdings;
 use super::names::{self, KAZOO_LOCK, KAZOO_READ, UNIQUE_PREFIX, is_reader, sequence_of, unique_child};
 use crate::proto::{Code, CreateMode, Names, Path, Reply, Result, Zxid};
-use crate::session::{Change, Handle, Lookup, Machine, OwnNode, RetryPolicy, Role, Step, Token, Wait};
+use crate::session::{Change, Handle, Lookup, Machine, OwnNode, RetryPolicy, Role, Step, Token, Topic, Wait};
 use futures_lite::future::zip;
 use std::collections::BTreeSet;
 
@@ -110,7 +110,7 @@ impl Place {
     pub async fn confirm(&self, handle: &Handle) -> Result<Turn> {
         let token = self.token();
         let known = |machine: &mut Machine| machine.has_lease(token) || self.is_lost(machine) || machine.is_read_only();
-        handle.connected_and(known).await?;
+        handle.connected_and(&[Topic::Token(token)], known).await?;
         match &*handle.session.lock() {
             machine if machine.has_lease(token) => Ok(Turn::Come),
             machine if self.is_lost(machine) => Ok(Turn::Forfeited),
@@ -220,7 +220,7 @@ impl LockQueue {
             } else if let Some(other) = names.iter().find(|name| sequence_of(name).is_none()) {
                 return refuse(&format!("it has the child {other}; move that elsewhere"));
             } else if stat.num_children > 0 {
-                if !handle.park(wait, |machine| watch.has_fired(machine)).await? {
+                if !handle.await_watches(wait, &[&watch], None).await? {
                     return Ok(false);
                 }
                 continue;
@@ -285,7 +285,7 @@ impl LockQueue {
                 continue;
             }
             holdings.map_or(Ok(()), |holdings| holdings.forbid_deadlock(handle, &self.parent, 1, wait))?;
-            if !handle.park(wait, |machine| watch.has_fired(machine) || place.is_lost(machine)).await? {
+            if !handle.await_watches(wait, &[&watch], Some(&place.node)).await? {
                 return Ok(Turn::TimedOut);
             }
             if place.is_lost(&handle.session.lock()) {

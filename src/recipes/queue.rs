@@ -8,7 +8,7 @@ use super::blame::blame;
 use super::lock_queue::{LockQueue, Want};
 use super::names::{sequence_of, unique_child};
 use crate::proto::{Code, CreateMode, Names, Path, Reply, Result, tolerate};
-use crate::session::{Handle, Lookup, Machine, OwnNode, RetryPolicy, Role, Step, Wait};
+use crate::session::{Handle, Lookup, OwnNode, RetryPolicy, Role, Step, Wait};
 use futures_lite::future::zip;
 use parking_lot::Mutex;
 use std::collections::{BTreeSet, VecDeque};
@@ -116,10 +116,7 @@ impl Queue {
                 return Ok(Some(claim));
             }
             let out_of_time = wait.is_over(&handle.session.lock());
-            let has_news = |machine: &mut Machine| {
-                new_item.has_fired(machine) || freed_item.has_fired(machine) || first_in_line.is_lost(machine)
-            };
-            if out_of_time || !handle.park(wait, has_news).await? {
+            if out_of_time || !handle.await_watches(wait, &[&new_item, &freed_item], Some(&first_in_line.node)).await? {
                 return Ok(None);
             }
             if first_in_line.is_lost(&handle.session.lock()) {

@@ -74,7 +74,7 @@ impl Semaphore {
                 Some(Reply::Names(names, _)) if lease.is_in(&names) => {}
                 _ => return Ok(Turn::Forfeited),
             }
-            if !handle.park(wait, |machine| watch.has_fired(machine) || lease.is_lost(machine)).await? {
+            if !handle.await_watches(wait, &[&watch], Some(&lease.node)).await? {
                 return Ok(Turn::TimedOut);
             }
             if lease.is_lost(&handle.session.lock()) {

@@ -1,10 +1,11 @@
 //! The state of one session, and the entry points through which a driver feeds it.
 
-use super::connection::link::{Link, Phase};
+use super::connection::link::{Link, Phase, Status};
 use super::connection::pipeline::{Failure, Outcome, Pipeline};
 use super::connection::sasl::Login;
 use super::ephemerals::{Leases, Ledger};
 use super::owners::members::Member;
+use super::waiters::{Topic, Waiters};
 use super::watches::Watches;
 use super::watches::trees::TreeWatches;
 use super::{Event, EventKind, OwnerId, Time, Token};
@@ -48,7 +49,10 @@ pub struct Machine {
     pub(super) retry_at: Option<Time>,
     /// When watches are audited next.
     pub(super) audit_at: Option<Time>,
-    /// The earliest deadline of the futures that were last polled.
+    pub(super) waiters: Waiters,
+    /// The connection's state as the waiters know it.
+    status: Status,
+    /// The earliest time that the future which is being polled has asked for.
     pub(super) alarm: Option<Time>,
     /// Paths written since the driver last asked; kept only while it has a use for them.
     pub(super) written: Option<Vec<Path>>,
@@ -63,8 +67,8 @@ pub struct Machine {
 impl Machine {
     /// A session that wants to connect.
     pub fn new(settings: Settings, now: Time) -> Self {
+        let link = Link::new(settings.timeout, now);
         Self {
-            link: Link::new(settings.timeout, now),
             settings,
             now,
             pipeline: Pipeline::default(),
@@ -76,6 +80,9 @@ impl Machine {
             verdict_wanted: Vec::new(),
             retry_at: None,
             audit_at: None,
+            waiters: Waiters::default(),
+            status: link.status(),
+            link,
             alarm: None,
             written: None,
             doubts_max_value: false,
@@ -103,7 +110,6 @@ impl Machine {
     /// Moves the clock, and does what is due.
     pub(super) fn tick(&mut self, now: Time) {
         self.now = now;
-        self.alarm = None;
         self.mind_silence();
         if self.retry_at.take_if(|at| *at <= now).is_some() && self.is_serving() {
             self.arm_trees();
@@ -117,15 +123,38 @@ impl Machine {
 
     /// When the next [`Session::tick`](super::Session::tick) is due if no byte arrives before.
     pub fn next_deadline(&self) -> Option<Time> {
-        Time::earliest([self.link_deadline(), self.ephemerals_due_at(), self.retry_at, self.audit_due_at(), self.alarm])
+        Time::earliest([
+            self.link_deadline(),
+            self.ephemerals_due_at(),
+            self.retry_at,
+            self.audit_due_at(),
+            self.waiters.next_deadline(),
+        ])
     }
 
-    /// Asks for a tick at `time`. A pending future does so each time that it is polled.
+    /// Wakes the futures that wait for `topic`.
+    pub fn notify(&self, topic: Topic) {
+        self.waiters.wake(topic);
+    }
+
+    /// Wakes the futures whose time has come, or that the changes since the last call concern.
+    pub(super) fn wake_waiters(&mut self) {
+        if std::mem::replace(&mut self.status, self.link.status()) != self.status {
+            self.waiters.wake_all();
+        }
+        if self.ledger.take_changes().map(|token| self.waiters.wake(Topic::Token(token))).count() > 0 {
+            self.waiters.wake(Topic::AnyNode);
+        }
+        self.watches.take_changes().for_each(|token| self.waiters.wake(Topic::Token(token)));
+        self.waiters.wake_due(self.now);
+    }
+
+    /// Has the future that is [looking](super::Session::until) woken at `time`.
     pub fn wake_at(&mut self, time: Time) {
         self.alarm = Time::earliest([self.alarm, Some(time)]);
     }
 
-    /// Whether `time` has come; if not, asks for a tick then.
+    /// Whether `time` has come; if not, [asks to be woken](Self::wake_at) then.
     pub fn has_reached(&mut self, time: Time) -> bool {
         if self.now < time {
             self.wake_at(time);

@@ -1,8 +1,8 @@
 //! A session as a state machine: bytes and time go in, bytes and events come out.
 //!
 //! [`Machine`] does everything that must happen with no caller: handshake, pings, watches and
-//! recovery. Calls are `async` methods of a [`Handle`]. They need no runtime and no waker: whoever
-//! feeds the machine polls them again afterwards, so the same code runs on sockets and in virtual time.
+//! recovery. Calls are `async` methods of a [`Handle`]. A reply, a change or a timer wakes the one
+//! that waits for it. They need no runtime, so the same code runs on sockets and in virtual time.
 
 mod calls;
 mod connection;
@@ -13,7 +13,10 @@ mod machine;
 mod owners;
 mod shared;
 mod statistics;
+mod tasks;
 mod time;
+mod tracked;
+mod waiters;
 mod watches;
 
 pub use calls::handle::{CallOptions, Handle};
@@ -30,9 +33,10 @@ pub use latest::{Latest, WeakLatest};
 pub use machine::{Machine, SASL_REQUIRED, Settings};
 pub use owners::owner::{Owner, OwnerId, Token};
 pub use owners::standing::Caller;
-pub use shared::{Session, poll_once};
+pub use shared::Session;
 pub use statistics::Statistics;
 pub use time::Time;
+pub use waiters::Topic;
 pub use watches::Subscription;
 pub use watches::known_state::KnownState;
 pub use watches::trees::TreeEvent;

@@ -1,24 +1,13 @@
 //! A machine as its driver and its callers share it, with the tasks that run beside calls.
 
-use super::calls::containers::{self, Containers};
-use super::{Machine, Owner, OwnerId, Settings, Time, Token};
+use super::calls::containers::{self, Containers, SweeperStep};
+use super::tasks::Tasks;
+use super::waiters::WaiterId;
+use super::{Machine, Owner, OwnerId, Settings, Time, Token, Topic};
 use parking_lot::{Mutex, MutexGuard};
 use std::any::Any;
-use std::collections::BTreeMap;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, Waker};
-
-type Task = Pin<Box<dyn Future<Output = ()> + Send>>;
-
-/// Polls a future of this crate. None of them needs a waker: poll again after each [`Session::tick`].
-pub fn poll_once<F: Future + ?Sized>(future: Pin<&mut F>) -> Option<F::Output> {
-    match future.poll(&mut Context::from_waker(Waker::noop())) {
-        Poll::Ready(output) => Some(output),
-        Poll::Pending => None,
-    }
-}
+use std::task::Poll;
 
 /// A shared [`Machine`]. Futures lock it when they are polled or dropped, so do neither while it is locked.
 #[derive(Clone)]
@@ -26,7 +15,7 @@ pub struct Session(Arc<Inner>);
 
 struct Inner {
     machine: Mutex<Machine>,
-    tasks: Mutex<BTreeMap<Token, Task>>,
+    tasks: Tasks,
     attachment: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
     containers: Mutex<Containers>,
 }
@@ -55,19 +44,32 @@ impl Session {
         self.0.containers.lock()
     }
 
-    /// Moves the clock, does what is due and polls the tasks. Call it after feeding the machine.
+    /// Moves the clock, does what is due and [settles](Self::settle). Call it after feeding the machine.
     pub fn tick(&self, now: Time) {
         self.lock().tick(now);
-        // A task that panics is dropped, which withdraws its nodes. Polled again, it would fail every later tick.
-        let goes_on = |task: &mut Task| catch_unwind(AssertUnwindSafe(|| poll_once(task.as_mut()).is_none()));
-        self.0.tasks.lock().retain(|_, task| {
-            goes_on(task)
-                .inspect_err(|_| log::error!("a background task has ended by an internal error"))
-                .unwrap_or(false)
-        });
-        // Not where a container is made, since that can be in a task, which cannot start another.
-        if self.containers().start_sweeping() {
-            self.spawn_unowned(containers::sweep_while_any(self.clone()));
+        self.settle();
+    }
+
+    /// Polls every task, as if all had been woken. None gets any further unless a wake-up has been lost.
+    pub fn wake_spuriously(&self) {
+        self.lock().waiters.wake_all();
+        self.settle();
+    }
+
+    /// Wakes the futures that changes concern, and runs the tasks among them. Call it after polling any other.
+    pub fn settle(&self) {
+        loop {
+            // Not where a container is made, since that can be in a task, which cannot start another.
+            let step = self.containers().take_sweeper_step();
+            match step {
+                Some(SweeperStep::Start) => self.spawn_unowned(containers::sweep_while_any(self.clone())),
+                Some(SweeperStep::Wake) => self.lock().notify(Topic::Containers),
+                None => {}
+            }
+            self.lock().wake_waiters();
+            if !self.0.tasks.run_woken() {
+                return;
+            }
         }
     }
 
@@ -77,25 +79,22 @@ impl Session {
 
     /// Runs `task` whenever the session is driven, until it ends, is cancelled, or its owner leaves.
     pub fn spawn(&self, token: Token, task: impl Future<Output = ()> + Send + 'static) {
-        let mut task: Task = Box::pin(task);
-        if poll_once(task.as_mut()).is_none() {
-            self.0.tasks.lock().insert(token, task);
-        }
+        self.0.tasks.spawn(token, task);
     }
 
     /// Drops a task.
     pub fn cancel(&self, token: Token) {
-        self.0.tasks.lock().remove(&token);
+        self.0.tasks.cancel(token);
     }
 
     /// Whether a task has neither ended nor been dropped.
     pub fn is_running(&self, token: Token) -> bool {
-        self.0.tasks.lock().contains_key(&token)
+        self.0.tasks.contains(token)
     }
 
     /// Whether `owner` has any task.
     pub fn has_tasks_of(&self, owner: OwnerId) -> bool {
-        self.0.tasks.lock().range(owner.tokens()).next().is_some()
+        self.0.tasks.has_any_of(owner)
     }
 
     /// What a higher layer keeps for as long as the session lives in this process: one value per type.
@@ -110,7 +109,7 @@ impl Session {
 
     /// Ends an owner's tasks and watches, and has its nodes removed.
     pub fn dismiss(&self, owner: OwnerId) {
-        self.0.tasks.lock().retain(|token, _| token.owner != owner);
+        self.0.tasks.cancel_all_of(owner);
         self.lock().dismiss(owner);
     }
 
@@ -137,31 +136,56 @@ impl Session {
     }
 
     fn drop_tasks_and_attachment(&self) {
-        self.0.tasks.lock().clear();
+        self.0.tasks.clear();
         self.0.attachment.lock().clear();
     }
 
-    /// Waits until `look` finds something.
-    pub async fn until<T>(&self, mut look: impl FnMut(&mut Machine) -> Option<T>) -> T {
-        std::future::poll_fn(|_| look(&mut self.lock()).map_or(Poll::Pending, Poll::Ready)).await
+    /// Waits until `look` finds something. It is asked again when the connection's state changes, when one
+    /// of `topics` does, and at any time that it has [asked for](Machine::wake_at).
+    pub fn until<T>(&self, topics: &[Topic], look: impl FnMut(&mut Machine) -> Option<T>) -> impl Future<Output = T> {
+        self.until_for(None, topics, look)
+    }
+
+    /// The same, and also when `owner` leaves the session or its state changes.
+    pub(super) fn until_for<T>(
+        &self,
+        owner: Option<OwnerId>,
+        topics: &[Topic],
+        mut look: impl FnMut(&mut Machine) -> Option<T>,
+    ) -> impl Future<Output = T> {
+        let membership = owner.map(|owner| Topic::Token(owner.session_token()));
+        let mut waiter = Registration { session: self, topics: topics.iter().copied().chain(membership), id: None };
+        std::future::poll_fn(move |context| {
+            let machine = &mut *waiter.session.lock();
+            machine.alarm = None;
+            if let Some(found) = look(machine) {
+                waiter.end(machine);
+                return Poll::Ready(found);
+            }
+            let id = *waiter.id.get_or_insert_with(|| machine.waiters.add(waiter.topics.clone(), context.waker()));
+            machine.waiters.renew(id, context.waker(), machine.alarm);
+            Poll::Pending
+        })
     }
 }
 
-/// A value that a continuation hands to a waiting future.
-pub(super) struct Oneshot<T>(Arc<Mutex<Option<T>>>);
+/// A future's entry among the machine's waiters, from the first time that it has to wait.
+struct Registration<'a, Topics: Iterator<Item = Topic> + Clone> {
+    session: &'a Session,
+    topics: Topics,
+    id: Option<WaiterId>,
+}
 
-impl<T> Oneshot<T> {
-    /// The parcel, and the function that fills it.
-    pub fn new() -> (Self, impl FnOnce(T)) {
-        let slot = Arc::new(Mutex::new(None));
-        (Self(slot.clone()), move |value| *slot.lock() = Some(value))
+impl<Topics: Iterator<Item = Topic> + Clone> Registration<'_, Topics> {
+    fn end(&mut self, machine: &mut Machine) {
+        self.id.take().into_iter().for_each(|id| machine.waiters.remove(id, self.topics.clone()));
     }
 }
 
-impl<T> Future for Oneshot<T> {
-    type Output = T;
-
-    fn poll(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<T> {
-        self.0.lock().take().map_or(Poll::Pending, Poll::Ready)
+impl<Topics: Iterator<Item = Topic> + Clone> Drop for Registration<'_, Topics> {
+    fn drop(&mut self) {
+        if self.id.is_some() {
+            self.end(&mut self.session.lock());
+        }
     }
 }

@@ -13,6 +13,7 @@ mod programs;
 mod real_server;
 mod schedule;
 mod stage;
+mod task;
 mod trace;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};

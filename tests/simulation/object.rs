@@ -84,6 +84,10 @@ impl Object {
         self.is_interrupted.set(true);
     }
 
+    pub fn is_interrupted(&self) -> bool {
+        self.is_interrupted.get()
+    }
+
     /// A callback can close it under a waiting recipe. Any other call has been dropped by then.
     pub fn close(&self) {
         note!(self.stage.trace, "{self} is closed");

@@ -4,17 +4,15 @@ use crate::model::ConnectionId;
 use crate::network::Network;
 use crate::object::Object;
 use crate::stage::{Stage, T};
+use crate::task::Task;
 use crate::trace::{NEVER, Nanos, note};
 use std::cell::Cell;
-use std::pin::Pin;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 use zk_rs::proto::{ConnectResponse, split_frame};
 use zk_rs::recipes::Holdings;
-use zk_rs::session::{Machine, Session, Settings, Time, poll_once};
-
-pub type Program = Pin<Box<dyn Future<Output = ()>>>;
+use zk_rs::session::{Machine, Session, Settings, Time};
 
 /// What the programs of a process share.
 pub struct Host {
@@ -38,7 +36,9 @@ pub struct Process {
     stage: Rc<Stage>,
     pub host: Rc<Host>,
     pub objects: Vec<Rc<Object>>,
-    pub programs: Vec<Program>,
+    pub programs: Vec<Task>,
+    /// Those polls could also make up for a lost timer, so half of the processes go without.
+    checks_wake_ups: bool,
     servers: usize,
     line: Line,
     due: Nanos,
@@ -53,7 +53,19 @@ impl Process {
         let host =
             Host { index, session, holdings: Arc::default(), alarm: NEVER.into(), offline_since: Some(0).into() };
         let (host, objects, programs, line) = (Rc::new(host), Vec::new(), Vec::new(), Line::Idle { until: 0 });
-        Self { stage, host, objects, programs, servers, line, due: 0, paused_until: 0, unreachable_until: 0 }
+        let checks_wake_ups = stage.dice.one_in(2);
+        Self {
+            stage,
+            host,
+            objects,
+            programs,
+            checks_wake_ups,
+            servers,
+            line,
+            due: 0,
+            paused_until: 0,
+            unreachable_until: 0,
+        }
     }
 
     pub fn next_due(&self) -> Nanos {
@@ -106,12 +118,30 @@ impl Process {
             session.tick(now);
             self.deliver_events();
             self.host.alarm.set(NEVER);
-            self.programs.retain_mut(|program| poll_once(program.as_mut()).is_none());
+            self.programs.retain_mut(|program| !program.needs_poll() || program.goes_on());
+            session.settle();
             let has_news = self.flush(network, &mut session.lock());
-            if !self.deliver_events() && !has_news {
+            let is_any_woken = self.programs.iter().any(Task::is_woken);
+            if !self.deliver_events() && !has_news && !is_any_woken {
                 break;
             }
         }
+        if self.checks_wake_ups {
+            self.check_wake_ups();
+        }
+    }
+
+    /// Whatever can go on has been woken, so polling the rest does nothing.
+    fn check_wake_ups(&mut self) {
+        let session = self.host.session.clone();
+        let progress = |process: &Self| {
+            let output = session.lock().output().len();
+            (process.stage.trace.length(), process.programs.len(), output, process.deliver_events())
+        };
+        let before = progress(self);
+        session.wake_spuriously();
+        self.programs.retain_mut(|program| !program.is_in_call() || program.goes_on());
+        assert_eq!(progress(self), before, "no wake-up is lost: p{} goes on when it is polled", self.host.index);
     }
 
     fn deliver_events(&self) -> bool {

@@ -14,6 +14,7 @@ pub const NEVER: Nanos = Nanos::MAX;
 #[derive(Default)]
 pub struct Trace {
     pub clock: Cell<Nanos>,
+    length: Cell<usize>,
     /// None on a first run: formatting would take most of its time.
     story: Option<RefCell<String>>,
 }
@@ -31,7 +32,13 @@ impl Trace {
         Time(Duration::from_nanos(self.now()))
     }
 
+    /// How many lines have been noted.
+    pub fn length(&self) -> usize {
+        self.length.get()
+    }
+
     pub fn note(&self, line: Arguments) {
+        self.length.update(|length| length + 1);
         if let Some(story) = &self.story {
             writeln!(story.borrow_mut(), "{:9.4} {line}", self.time().0.as_secs_f64()).unwrap();
         }

@@ -4,12 +4,18 @@ use super::connection::{CLOSE_LIMIT, Connection};
 use super::reactor::Reactor;
 use super::{mailbox, wakeup};
 use crate::client::sys::fork;
-use crate::session::{OwnerId, Statistics, Time, poll_once};
+use crate::session::{OwnerId, Statistics, Time};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::pin::Pin;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
 use std::time::Duration;
+fn poll_once<F: Future + ?Sized>(future: Pin<&mut F>) -> Option<F::Output> {
+    match future.poll(&mut std::task::Context::from_waker(std::task::Waker::noop())) {
+        std::task::Poll::Ready(output) => Some(output),
+        std::task::Poll::Pending => None,
+    }
+}
 
 /// How long a silent server can hold up the end of an object or of a request. What is not done by
 /// then is done by the keeper.

@@ -15,7 +15,7 @@ pub use query::{Query, View};
 pub(super) use tree::Tree;
 
 use crate::proto::{Code, EventType, Path, Reply, Request, Result};
-use crate::session::{Failure, Handle, Machine, Outcome, Token, TreeEvent};
+use crate::session::{Failure, Handle, Machine, Outcome, Token, Topic, TreeEvent};
 use jobs::{Batch, Job, Purpose};
 use parking_lot::Mutex;
 use query::Certainty;
@@ -69,6 +69,8 @@ impl Inner {
 
 pub(super) struct Mirror {
     inner: Mutex<Inner>,
+    /// What its readers wait for.
+    topic: Topic,
     is_cache: bool,
     batch_size: usize,
     max_packet: usize,
@@ -86,7 +88,13 @@ impl Mirror {
         let tree = Tree::new(root.clone(), V::KEEPS_DATA);
         let inner = Inner { tree, feed: Feed::Off, syncing: 0, charged: 0, report };
         let (batch_size, max_packet) = (handle.batch_size(), handle.options.max_packet);
-        let mirror = Arc::new(Self { inner: Mutex::new(inner), is_cache: V::IS_CACHE, batch_size, max_packet });
+        let mirror = Arc::new(Self {
+            inner: Mutex::new(inner),
+            topic: Topic::Token(subscription),
+            is_cache: V::IS_CACHE,
+            batch_size,
+            max_packet,
+        });
         budget::enrol(&mirror);
         let listener = mirror.clone();
         handle.session.lock().subscribe_tree(subscription, root, move |machine, event| listener.hear(machine, event));
@@ -112,7 +120,7 @@ impl Mirror {
             let inner = self.inner.lock();
             inner.tree.is_loaded || inner.feed == Feed::Refused
         };
-        if done() { Ok(()) } else { handle.connected_and(|_| done()).await }
+        if done() { Ok(()) } else { handle.connected_and(&[self.topic], |_| done()).await }
     }
 
     pub fn is_fresh(&self) -> bool {
@@ -156,7 +164,7 @@ impl Mirror {
                 }
             }
         };
-        Ok(handle.session.until(look).await)
+        Ok(handle.session.until(&[self.topic], look).await)
     }
 
     fn hear(self: &Arc<Self>, machine: &mut Machine, event: TreeEvent) {
@@ -172,7 +180,10 @@ impl Mirror {
                 inner.syncing += 1;
                 let mirror = self.clone();
                 drop(inner);
-                return machine.send(&Request::Sync { path: "/" }, move |_, _| mirror.inner.lock().syncing -= 1);
+                return machine.send(&Request::Sync { path: "/" }, move |machine, _| {
+                    mirror.inner.lock().syncing -= 1;
+                    machine.notify(mirror.topic);
+                });
             }
             TreeEvent::Audit if inner.feed == Feed::On => inner.tree.begin_audit(machine.last_zxid()),
             // Whoever keeps the data shows a state, and not the changes that lead to it.
@@ -205,6 +216,7 @@ impl Mirror {
         inner.tree.is_loaded |= is_caught_up;
         (inner.report)(machine, self, &mut inner.tree, is_caught_up);
         drop(guard);
+        machine.notify(self.topic);
         budget::enforce(self);
     }
 

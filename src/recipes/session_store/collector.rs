@@ -7,7 +7,7 @@
 use super::lifetime::written;
 use super::sweep::{Sweep, Turn};
 use crate::proto::{Code, Path, Reply, Request, Result, tolerate};
-use crate::session::{Machine, Owner, Session, Time};
+use crate::session::{Machine, Owner, Session, Time, Token, Topic};
 use log::warn;
 use parking_lot::Mutex;
 use std::collections::{BTreeSet, HashMap};
@@ -34,6 +34,7 @@ const COLLECTING: &[u8] = b"collecting";
 struct Schedule {
     sweeps: HashMap<Path, Sweep>,
     due: BTreeSet<(Time, Path)>,
+    task: Option<Token>,
 }
 
 /// Has old sessions collected for as long as the ZooKeeper session is open in this process.
@@ -44,15 +45,17 @@ pub(super) fn enrol(sweep: Sweep) {
     if schedule.sweeps.get(&sweep.parent).is_some_and(|known| known.lifetime <= sweep.lifetime) {
         return;
     }
-    let is_first = schedule.sweeps.is_empty();
+    let is_first = schedule.task.is_none();
+    // An owner of its own, which never leaves.
+    let task = *schedule.task.get_or_insert_with(|| Owner::new().new_token());
     let parent = sweep.parent.clone();
     schedule.sweeps.insert(parent.clone(), sweep);
     drop(schedule);
     let now = session.lock().now();
     shared.lock().postpone(parent, now + FIRST_LOOK);
-    if is_first {
-        // An owner of its own, which never leaves.
-        session.spawn(Owner::new().new_token(), serve(session.clone(), shared));
+    match is_first {
+        true => session.spawn(task, serve(session.clone(), task, shared)),
+        false => session.lock().notify(Topic::Token(task)),
     }
 }
 
@@ -68,10 +71,10 @@ impl Schedule {
     }
 }
 
-async fn serve(session: Session, schedule: Arc<Mutex<Schedule>>) {
+async fn serve(session: Session, task: Token, schedule: Arc<Mutex<Schedule>>) {
     let mut warned = BTreeSet::new();
     loop {
-        let sweep = session.until(|machine| schedule.lock().first_due(machine)).await;
+        let sweep = session.until(&[Topic::Token(task)], |machine| schedule.lock().first_due(machine)).await;
         let interval = (sweep.lifetime / 4).clamp(FIRST_LOOK, LONGEST_INTERVAL);
         // An outage, no sessions yet, or another process's turn.
         let passing = [Code::CONNECTIONLOSS, Code::NOTREADONLY, Code::NONODE, Code::BADVERSION];

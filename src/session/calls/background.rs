@@ -20,6 +20,6 @@ impl Session {
     /// Lets `span` pass.
     pub async fn sleep(&self, span: Duration) {
         let end = self.lock().now() + span;
-        self.until(|machine| machine.has_reached(end).then_some(())).await
+        self.until(&[], |machine| machine.has_reached(end).then_some(())).await
     }
 }

@@ -5,7 +5,7 @@
 //! which the server would be free to remove at that moment too.
 
 use crate::proto::{Path, Request, Stat, Zxid};
-use crate::session::{Failure, Machine, Session, Time};
+use crate::session::{Failure, Machine, Session, Time, Topic};
 use futures_lite::future::or;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -47,8 +47,14 @@ struct Container {
 enum Sweeper {
     #[default]
     Absent,
-    Wanted,
     Running,
+}
+
+/// What [`sweep_while_any`] needs after a container has been made.
+#[derive(Clone, Copy)]
+pub(in crate::session) enum SweeperStep {
+    Start,
+    Wake,
 }
 
 /// What kind of paths the session has been locking, and until when that is assumed.
@@ -72,6 +78,7 @@ pub struct Containers {
     removed: BTreeSet<Path>,
     made_again: usize,
     sweeper: Sweeper,
+    has_additions: bool,
 }
 
 impl Containers {
@@ -90,9 +97,7 @@ impl Containers {
             self.known.insert(path, Container { czxid, births: 0, used_in: self.interval, rest: 1 });
             self.new += 1;
         }
-        if self.sweeper == Sweeper::Absent {
-            self.sweeper = Sweeper::Wanted;
-        }
+        self.has_additions = true;
     }
 
     /// This session has created a child of `parent`.
@@ -114,13 +119,11 @@ impl Containers {
         self.known.is_empty()
     }
 
-    /// Whether [`sweep_while_any`] must be started now.
-    pub(in crate::session) fn start_sweeping(&mut self) -> bool {
-        let wanted = self.sweeper == Sweeper::Wanted;
-        if wanted {
-            self.sweeper = Sweeper::Running;
-        }
-        wanted
+    pub(in crate::session) fn take_sweeper_step(&mut self) -> Option<SweeperStep> {
+        std::mem::take(&mut self.has_additions).then(|| match std::mem::replace(&mut self.sweeper, Sweeper::Running) {
+            Sweeper::Absent => SweeperStep::Start,
+            Sweeper::Running => SweeperStep::Wake,
+        })
     }
 
     fn pattern_at(&self, time: Time) -> Pattern {
@@ -189,7 +192,11 @@ pub(in crate::session) async fn sweep_while_any(session: Session) {
     loop {
         let began = session.lock().now;
         let is_due = |machine: &mut Machine| machine.has_reached(session.containers().interval_end(began));
-        session.until(|machine| (is_due(machine) && machine.is_ready() && !machine.is_read_only()).then_some(())).await;
+        session
+            .until(&[Topic::Containers], |machine| {
+                (is_due(machine) && machine.is_ready() && !machine.is_read_only()).then_some(())
+            })
+            .await;
         let rested = session.containers().end_interval();
         sweep(&session, rested, OthersUse::Respected).await;
         let mut containers = session.containers();
@@ -212,11 +219,11 @@ pub(in crate::session) async fn sweep_and_close(session: Session) {
         (containers.known.keys().cloned().collect(), others)
     };
     let last_sweep = async {
-        session.until(|machine| (!machine.is_cleaning_up(None)).then_some(())).await;
+        session.until(&[Topic::AnyNode], |machine| (!machine.is_cleaning_up(None)).then_some(())).await;
         sweep(&session, all, others).await
     };
     let is_over = |machine: &mut Machine| !machine.is_ready() || machine.has_reached(now + LAST_SWEEP_LIMIT);
-    or(last_sweep, session.until(|machine| is_over(machine).then_some(()))).await;
+    or(last_sweep, session.until(&[], |machine| is_over(machine).then_some(()))).await;
     *session.containers() = Containers::default();
     session.lock().close();
 }

@@ -2,7 +2,7 @@
 
 use super::program::Call;
 use crate::proto::{Acl, Chroot, Code, DEFAULT_MAX_PACKET, Error, OPEN_ACL, Op, Path, Request, Result, SessionId};
-use crate::session::{Machine, Owner, Session, Time};
+use crate::session::{Machine, Owner, Session, Time, Topic};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -124,47 +124,53 @@ impl Handle {
         machine.refusal()
     }
 
-    /// Runs `act` as soon as calls can be sent, and again at each turn until it gives something.
-    pub(in crate::session) async fn when_ready<T>(
-        &self,
-        act: impl FnMut(&mut Machine) -> Option<Result<T>>,
-    ) -> Result<T> {
-        self.when_permitted(|_| self.permit_call(false), act).await
+    /// [`Session::until`], and `look` is also asked when the owner leaves the session or its state changes.
+    pub fn until<T>(&self, topics: &[Topic], look: impl FnMut(&mut Machine) -> Option<T>) -> impl Future<Output = T> {
+        self.session.until_for(Some(self.owner.id()), topics, look)
     }
 
-    /// The same, but it is `permit` that says at each turn whether the owner may still make the call.
+    /// Runs `act` as soon as calls can be sent, and again at each change of `topics` until it gives something.
+    pub(in crate::session) async fn when_ready<T>(
+        &self,
+        topics: &[Topic],
+        act: impl FnMut(&mut Machine) -> Option<Result<T>>,
+    ) -> Result<T> {
+        self.when_permitted(topics, |_| self.permit_call(false), act).await
+    }
+
+    /// The same, but it is `permit` that says each time whether the owner may still make the call.
     pub(in crate::session) async fn when_permitted<T>(
         &self,
+        topics: &[Topic],
         permit: impl Fn(&Machine) -> Result<()>,
         mut act: impl FnMut(&mut Machine) -> Option<Result<T>>,
     ) -> Result<T> {
         let mut give_up_at = None;
-        self.session
-            .until(|machine| {
-                if let Some(error) = permit(machine).err().or_else(|| self.obstacle(machine)) {
-                    return Some(Err(error));
-                }
-                if machine.is_ready() {
-                    give_up_at = None;
-                    return act(machine);
-                }
-                let patience = if self.patient { machine.timeout() } else { self.options.connect_timeout };
-                let limit = *give_up_at
-                    .get_or_insert((machine.link.outage.began + patience).max(machine.now + OLD_OUTAGE_WAIT));
-                // While a server is answering, recovery is making progress and is worth the wait.
-                (!machine.is_linked() && machine.has_reached(limit)).then(|| Err(machine.outage_error()))
-            })
-            .await
+        self.until(topics, |machine| {
+            if let Some(error) = permit(machine).err().or_else(|| self.obstacle(machine)) {
+                return Some(Err(error));
+            }
+            if machine.is_ready() {
+                give_up_at = None;
+                return act(machine);
+            }
+            let patience = if self.patient { machine.timeout() } else { self.options.connect_timeout };
+            let limit =
+                *give_up_at.get_or_insert((machine.link.outage.began + patience).max(machine.now + OLD_OUTAGE_WAIT));
+            // While a server is answering, recovery is making progress and is worth the wait.
+            (!machine.is_linked() && machine.has_reached(limit)).then(|| Err(machine.outage_error()))
+        })
+        .await
     }
 
     /// Waits for the connection, and gives the session's id.
     pub async fn connected(&self) -> Result<SessionId> {
-        self.when_ready(|machine| Some(Ok(machine.identity().0))).await
+        self.when_ready(&[], |machine| Some(Ok(machine.identity().0))).await
     }
 
     /// Waits, within the bounds of a call, until `done` holds with the session connected.
-    pub async fn connected_and(&self, mut done: impl FnMut(&mut Machine) -> bool) -> Result<()> {
-        self.when_ready(|machine| done(machine).then_some(Ok(()))).await
+    pub async fn connected_and(&self, topics: &[Topic], mut done: impl FnMut(&mut Machine) -> bool) -> Result<()> {
+        self.when_ready(topics, |machine| done(machine).then_some(Ok(()))).await
     }
 
     /// Waits while the fate of the node at `path` is open: `None` until that has taken too long.

@@ -4,7 +4,7 @@
 use crate::proto::{Code, Names, Node, Path, Result, Stat};
 use crate::session::ephemerals::Sight;
 use crate::session::owners::standing::Ban;
-use crate::session::{Caller, Change, Handle, Machine, RetryPolicy, Step, Subscription, Written};
+use crate::session::{Caller, Change, Handle, Machine, RetryPolicy, Step, Subscription, Topic, Written};
 use std::ops::Deref;
 
 /// Who makes a call, and what came before it.
@@ -47,7 +47,7 @@ impl Program {
             return Ok(());
         }
         let mut limit = None;
-        self.when_ready(|machine| match machine.ledger.unsettled_for_reading(owner, path).cloned() {
+        self.when_ready(&[Topic::AnyNode], |machine| match machine.ledger.unsettled_for_reading(owner, path).cloned() {
             Some(node) if !machine.is_read_only() => self.await_fate(machine, &node, &mut limit),
             _ => Some(Ok(())),
         })
@@ -64,7 +64,7 @@ impl Program {
             Some(node) => other.await_fate(machine, &node, &mut limit),
             None => Some(Ok(())),
         };
-        other.when_ready(settled).await
+        other.when_ready(&[Topic::AnyNode], settled).await
     }
 
     /// Makes `read`. If the fate of a node came into question meanwhile, its answer may show that node

@@ -1,8 +1,8 @@
 //! Reads. They change nothing, so after a lost reply they are simply sent again.
 
 use crate::proto::{Acl, Code, Error, Names, Node, Path, Reply, Request, Result, Stat};
+use crate::session::connection::pipeline::Oneshot;
 use crate::session::owners::standing::Ban;
-use crate::session::shared::Oneshot;
 use crate::session::{Failure, Handle, Machine, Outcome, Subscription};
 
 /// A request whose every sending ends the connection is given up after so many.
@@ -50,7 +50,7 @@ pub(in crate::session) fn unexpected<T>(_: Reply) -> Result<T> {
 }
 
 impl Machine {
-    pub(in crate::session) fn ask(&mut self, request: &Request) -> Oneshot<Outcome> {
+    pub(in crate::session) fn ask(&mut self, request: &Request) -> Oneshot {
         let (oneshot, fill) = Oneshot::new();
         let sightings = self.expect_sightings(request);
         self.send(request, |machine, outcome| {
@@ -73,7 +73,7 @@ impl Handle {
         self.persist(|machine| machine.ask(request)).await
     }
 
-    fn ask_early(&self, request: &Request) -> Option<Oneshot<Outcome>> {
+    fn ask_early(&self, request: &Request) -> Option<Oneshot> {
         let machine = &mut *self.session.lock();
         (!machine.is_ready() && self.obstacle(machine).is_none() && machine.may_read_early()).then(|| {
             let (oneshot, fill) = Oneshot::new();
@@ -83,9 +83,9 @@ impl Handle {
     }
 
     /// Sends until the server answers.
-    async fn persist(&self, mut send: impl FnMut(&mut Machine) -> Oneshot<Outcome>) -> Result<Answer> {
+    async fn persist(&self, mut send: impl FnMut(&mut Machine) -> Oneshot) -> Result<Answer> {
         for _ in 0..MAX_SENDINGS {
-            let oneshot = self.when_ready(|machine| Some(Ok(send(machine)))).await?;
+            let oneshot = self.when_ready(&[], |machine| Some(Ok(send(machine)))).await?;
             if let Some(answer) = answer(oneshot.await) {
                 return Ok(answer);
             }

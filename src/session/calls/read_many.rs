@@ -5,8 +5,8 @@
 
 use super::read::{MAX_SENDINGS, answer, unexpected};
 use crate::proto::{Code, DEFAULT_MAX_PACKET, MAX_REPLY, Node, Op, Reply, Request, Result};
-use crate::session::shared::Oneshot;
-use crate::session::{Answer, Handle, Lookup, Machine, Outcome};
+use crate::session::connection::pipeline::Oneshot;
+use crate::session::{Answer, Handle, Lookup, Machine};
 use std::collections::VecDeque;
 use std::ops::Deref;
 
@@ -106,11 +106,11 @@ impl Handle {
     async fn send_batches<'a>(
         &self,
         batches: std::slice::Chunks<'a, Request<'a>>,
-    ) -> Result<VecDeque<(usize, Oneshot<Outcome>)>> {
+    ) -> Result<VecDeque<(usize, Oneshot)>> {
         batches.clone().try_for_each(|batch| self.check_size(&Request::MultiRead(batch)))?;
         let send = |machine: &mut Machine| {
             batches.clone().map(|batch| (batch.len(), machine.ask(&Request::MultiRead(batch)))).collect()
         };
-        self.when_ready(|machine| Some(Ok(send(machine)))).await
+        self.when_ready(&[], |machine| Some(Ok(send(machine)))).await
     }
 }

@@ -3,7 +3,7 @@
 //! A wait is ended early by dropping its future: whatever it holds on the server is behind a guard.
 
 use crate::proto::{EventType, Path, Reply, Result, SessionId};
-use crate::session::{Handle, Lookup, Machine, Session, Subscription, Time, Token};
+use crate::session::{Handle, Lookup, Machine, OwnNode, Session, Subscription, Time, Token, Topic};
 use futures_lite::future::or;
 use parking_lot::Mutex;
 use std::sync::Arc;
@@ -70,7 +70,8 @@ impl Wait {
             false if has_never_connected(machine) => FIRST_CONNECTION_GRACE,
             false => ANSWER_GRACE,
         };
-        silent_since.is_some_and(|since| machine.has_reached(since + grace))
+        // A silence that begins later wakes nobody, so look again when it could first be too long.
+        machine.has_reached(silent_since.unwrap_or(machine.now()) + grace)
     }
 
     /// From now on, a place under `line` is given up if the program [stays away](Handle::note_absence).
@@ -105,11 +106,6 @@ pub struct OneShotWatch {
 }
 
 impl OneShotWatch {
-    /// Whether there is reason to look again: a change came, or the watch is not there.
-    pub fn has_fired(&self, machine: &Machine) -> bool {
-        !machine.is_subscribed(self.token)
-    }
-
     /// Whether the change was the node's deletion.
     fn saw_deletion(&self) -> bool {
         self.deleted.load(Relaxed)
@@ -148,13 +144,15 @@ impl Handle {
             wait.unanswered.store(!wait.has_parked.load(Relaxed), Relaxed);
             Some(Ok(T::default()))
         };
-        or(call, self.session.until(give_up)).await
+        or(call, self.session.until(&[], give_up)).await
     }
 
     /// [Waits for discarded nodes to go](Self::tidy), but not for a silent server once `wait` is over.
     pub async fn tidy_after(&self, wait: &Wait, limit: Duration) {
-        let is_futile = |machine: &mut Machine| (wait.is_over(machine) && wait.is_stalled(machine)).then_some(());
-        or(self.tidy(limit), self.session.until(is_futile)).await;
+        let is_futile = |machine: &mut Machine| {
+            (wait.deadline.is_some_and(|end| machine.has_reached(end)) && wait.is_stalled(machine)).then_some(())
+        };
+        or(self.tidy(limit), self.session.until(&[], is_futile)).await;
     }
 
     /// The program turns from `wait` to its callbacks. If that takes long, the wait's place in line is
@@ -169,12 +167,17 @@ impl Handle {
         let give_way = move |machine: &mut Machine| {
             machine.has_reached(limit).then(|| places.iter().for_each(|place| machine.discard(*place)))
         };
-        self.session.spawn(task, async move { session.until(give_way).await });
+        self.session.spawn(task, async move { session.until(&[], give_way).await });
         Absence(self.session.clone(), task)
     }
 
     /// Waits until `done` holds, and returns whether that was in time. Fails after T without a connection.
-    pub async fn park(&self, wait: &Wait, mut done: impl FnMut(&mut Machine) -> bool) -> Result<bool> {
+    pub async fn park(
+        &self,
+        wait: &Wait,
+        topics: &[Topic],
+        mut done: impl FnMut(&mut Machine) -> bool,
+    ) -> Result<bool> {
         let look = |machine: &mut Machine| {
             if done(machine) {
                 return Some(Ok(()));
@@ -182,13 +185,24 @@ impl Handle {
             let is_cut_off = !machine.is_linked() && machine.has_reached(machine.link.outage.began + machine.timeout());
             is_cut_off.then(|| Err(machine.outage_error()))
         };
-        self.park_until(wait, look).await?.transpose().map(|done| done.is_some())
+        self.park_until(wait, topics, look).await?.transpose().map(|done| done.is_some())
+    }
+
+    /// The same until one of `watches` has fired, or `node` is lost.
+    pub async fn await_watches(&self, wait: &Wait, watches: &[&OneShotWatch], node: Option<&OwnNode>) -> Result<bool> {
+        let tokens = watches.iter().map(|watch| watch.token).chain(node.map(OwnNode::token));
+        let has_news = |machine: &mut Machine| {
+            watches.iter().any(|watch| !machine.is_subscribed(watch.token))
+                || node.is_some_and(|node| node.is_lost(machine))
+        };
+        self.park(wait, &Vec::from_iter(tokens.map(Topic::Token)), has_news).await
     }
 
     /// Waits until `look` finds something, through any outage. `None` if it found nothing in time.
     pub async fn park_until<T>(
         &self,
         wait: &Wait,
+        topics: &[Topic],
         mut look: impl FnMut(&mut Machine) -> Option<T>,
     ) -> Result<Option<T>> {
         let turn = |machine: &mut Machine| {
@@ -201,7 +215,7 @@ impl Handle {
             wait.has_parked.fetch_or(result.is_none(), Relaxed);
             result
         };
-        self.session.until(turn).await
+        self.until(topics, turn).await
     }
 
     /// Waits until a read of `path` satisfies `done`, reading again after each change.
@@ -219,7 +233,7 @@ impl Handle {
                 return Ok(true);
             }
             handle = self.patient();
-            if wait.is_over(&self.session.lock()) || !self.park(wait, |machine| watch.has_fired(machine)).await? {
+            if wait.is_over(&self.session.lock()) || !self.await_watches(wait, &[&watch], None).await? {
                 return Ok(false);
             }
             // It may be there again by the time of the next read.

@@ -3,7 +3,7 @@
 use super::read::{MAX_SENDINGS, unexpected};
 use crate::proto::{Code, Error, Node, Op, Path, Reply, Request, Result, Situation, Stat};
 use crate::session::ephemerals::{BySteps, Flight};
-use crate::session::{Change, Failure, Handle, Machine, OwnNode, Step};
+use crate::session::{Change, Failure, Handle, Machine, OwnNode, Step, Topic};
 
 /// On whose behalf a write is made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -138,7 +138,8 @@ impl Handle {
             };
             let in_doubt =
                 |error: Error| if may_have_happened { error.during(Situation::OutcomeUnknown) } else { error };
-            let Flight { outcome, births, epoch } = self.when_permitted(permit, launch).await.map_err(in_doubt)?;
+            let Flight { outcome, births, epoch } =
+                self.when_permitted(&[Topic::AnyNode], permit, launch).await.map_err(in_doubt)?;
             let nodes: BySteps<_> = births.into_iter().map(|(index, token)| (index, self.reclaim(token))).collect();
             match outcome.await {
                 Ok(reply) => return self.conclude(steps, reply, nodes).await,
@@ -154,7 +155,8 @@ impl Handle {
                     let settled = !tokens().any(|token| machine.is_in_doubt(token));
                     settled.then(|| Ok((tokens().any(|token| machine.knows_node(token)), machine.epoch())))
                 };
-                let resolved = self.when_permitted(|_| Ok(()), verdict).await;
+                let resolved =
+                    self.when_permitted(&Vec::from_iter(tokens().map(Topic::Token)), |_| Ok(()), verdict).await;
                 match resolved.map_err(|error| error.during(Situation::OutcomeUnknown))? {
                     (true, _) => return self.reconstruct(steps, policy, nodes).await,
                     (false, now) => absence_is_proof = policy == RetryPolicy::Witnessed && now == epoch,
@@ -222,7 +224,7 @@ impl Handle {
         self.check_size(&request)?;
         for _ in 0..MAX_SENDINGS {
             let ask = |machine: &mut Machine| Some(self.permit_write().map(|()| machine.ask(&request)));
-            return match self.when_ready(ask).await?.await {
+            return match self.when_ready(&[], ask).await?.await {
                 Ok(Reply::Node(node)) => Ok(node),
                 Ok(other) => unexpected(other),
                 Err(Failure::Refused(code)) => Err(self.refused(code, request.op(), None)),

@@ -52,7 +52,19 @@ pub(in crate::session) struct Link {
     pub expiries: u64,
 }
 
+/// What every waiter depends on. It differs after any loss, reconnect or new session, however brief.
+#[derive(PartialEq, Eq)]
+pub(in crate::session) struct Status {
+    phase: Phase,
+    epoch: u64,
+    connections: u64,
+}
+
 impl Link {
+    pub fn status(&self) -> Status {
+        Status { phase: self.phase, epoch: self.epoch, connections: self.connections }
+    }
+
     pub fn new(timeout: Duration, now: Time) -> Self {
         Self {
             phase: Phase::Down,

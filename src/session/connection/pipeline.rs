@@ -4,6 +4,8 @@ use crate::proto::{Code, Frame, Malformed, Op, Reply, Request, split_frame};
 use crate::session::{Machine, Time};
 use bytes::{Buf, BytesMut};
 use std::collections::VecDeque;
+use std::pin::Pin;
+use std::task::{Context, Poll};
 
 /// Why a request brought no reply.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,6 +20,27 @@ pub enum Failure {
 
 /// How a request ended.
 pub type Outcome = Result<Reply, Failure>;
+
+/// The outcome that a continuation hands to a waiting future.
+pub(in crate::session) struct Oneshot(oneshot::AsyncReceiver<Outcome>);
+
+impl Oneshot {
+    /// The future, and the function that completes it.
+    pub fn new() -> (Self, impl FnOnce(Outcome)) {
+        let (sender, receiver) = oneshot::async_channel();
+        // Nobody listens if the call has been dropped.
+        (Self(receiver), move |outcome| drop(sender.send(outcome)))
+    }
+}
+
+impl Future for Oneshot {
+    type Output = Outcome;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Outcome> {
+        // Only a panic drops a continuation, and nothing is then known of its request.
+        Pin::new(&mut self.0).poll(context).map(|outcome| outcome.unwrap_or(Err(Failure::Lost)))
+    }
+}
 
 /// Runs when a request ends, before any later frame is looked at. That order is what keeps
 /// watches, the ledger and mirrors in step with the server.

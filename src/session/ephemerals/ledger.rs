@@ -4,6 +4,7 @@ use super::entry::{Content, Entry, Intent, Restoration, Role, Stage};
 use super::orphan_scan::OrphanScan;
 use super::parents::Parents;
 use crate::proto::Path;
+use crate::session::tracked::Tracked;
 use crate::session::{Machine, Owner, OwnerId, Time, Token};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,7 +14,7 @@ pub(super) const MAX_EPHEMERAL_BYTES: usize = 768 << 10;
 
 #[derive(Default)]
 pub(in crate::session) struct Ledger {
-    pub(super) entries: BTreeMap<Token, Entry>,
+    pub(super) entries: Tracked<Entry>,
     /// The entry that has, or had and wants back, each path.
     by_path: BTreeMap<Path, Token>,
     /// The entries that are reported gone or being restored, so that a call need not look at all the others.
@@ -33,6 +34,11 @@ pub(in crate::session) struct Ledger {
 impl Ledger {
     pub fn len(&self) -> usize {
         self.entries.len()
+    }
+
+    /// The entries that have changed or gone since the last call.
+    pub fn take_changes(&mut self) -> impl Iterator<Item = Token> {
+        self.entries.take_changes()
     }
 
     pub fn contains(&self, token: Token) -> bool {
@@ -76,7 +82,7 @@ impl Ledger {
 
     /// Changes an entry, if it is still there.
     pub(super) fn edit(&mut self, token: Token, change: impl FnOnce(&mut Entry)) {
-        self.entries.entry(token).and_modify(change);
+        self.entries.get_mut(&token).map(change);
     }
 
     /// Moves an entry on to `stage`, if it is still there.

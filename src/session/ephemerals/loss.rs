@@ -6,7 +6,7 @@ use super::orphan_scan::OrphanScan;
 use super::removal::Removal;
 use crate::proto::Path;
 use crate::session::owners::standing::{Ban, Condition, Loss};
-use crate::session::{EventKind, Machine, OwnerId, Time, Token};
+use crate::session::{EventKind, Machine, OwnerId, Time, Token, Topic};
 use log::warn;
 
 impl Machine {
@@ -40,6 +40,7 @@ impl Machine {
         }
         let is_news = standing.listening || entry.role.may_be_lock();
         drop(standing);
+        self.notify(Topic::Token(token.owner.session_token()));
         warn!("lost the ephemeral node {path}: {why}");
         if is_news {
             self.emit(token.owner.session_token(), EventKind::Lost(path));
@@ -130,7 +131,7 @@ impl Machine {
 
     /// In a forked child: the nodes are the parent's.
     pub(in crate::session) fn ban_inherited_nodes(&mut self) {
-        for entry in std::mem::take(&mut self.ledger).entries.into_values() {
+        for entry in std::mem::take(&mut self.ledger).entries.values() {
             let ban =
                 if matches!(entry.role, Role::Presence | Role::Member) { Ban::Inherited } else { Ban::InheritedLock };
             entry.owner.standing().bans.insert(entry.path.clone(), ban);

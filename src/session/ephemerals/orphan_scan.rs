@@ -63,7 +63,7 @@ impl Machine {
     fn reconcile(&mut self, paths: &Names) {
         let mut unclaimed: BTreeSet<_> = paths.iter().map(Path::trusted).collect();
         let mut seekers = Vec::new();
-        for (token, entry) in &self.ledger.entries {
+        for (token, entry) in self.ledger.entries.iter() {
             match entry.stage {
                 _ if entry.is_in_doubt() && entry.lacks_number() => seekers.push((*token, entry.path.clone())),
                 // It waits for an expired session's node, so one of this session at its path is an orphan.

@@ -3,7 +3,7 @@
 use super::entry::{Entry, Intent, Occupant, Restoration, Role, Stage};
 use super::lease::Turn;
 use crate::proto::{Code, Op, Request, Result, Stat};
-use crate::session::{Handle, Machine, OwnerId, Token};
+use crate::session::{Handle, Machine, OwnerId, Token, Topic};
 use log::warn;
 use parking_lot::Mutex;
 use std::sync::Arc;
@@ -164,7 +164,7 @@ impl Handle {
             }
             path
         };
-        let waited = self.connected_and(|machine| gone(machine) || machine.is_read_only()).await;
+        let waited = self.connected_and(&[Topic::Token(node)], |machine| gone(machine) || machine.is_read_only()).await;
         if !gone(&mut self.session.lock()) {
             return waited.map(|()| Removal::Unknown);
         }
@@ -181,6 +181,6 @@ impl Handle {
         let done = |machine: &mut Machine| {
             !machine.is_cleaning_up(Some(self.owner.id())) || !machine.is_linked() || machine.has_reached(limit)
         };
-        self.session.until(|machine| done(machine).then_some(())).await;
+        self.session.until(&[Topic::AnyNode], |machine| done(machine).then_some(())).await;
     }
 }

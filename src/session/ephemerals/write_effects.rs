@@ -4,7 +4,7 @@ use super::entry::{Content, Entry, Intent, Origin, Role, Stage};
 use super::ledger::MAX_EPHEMERAL_BYTES;
 use super::parents::parent_of;
 use crate::proto::{Acl, Code, CreateMode, Path, Reply, Request, Result};
-use crate::session::shared::Oneshot;
+use crate::session::connection::pipeline::Oneshot;
 use crate::session::{Change, Failure, Handle, Machine, Outcome, OwnerId, RetryPolicy, Step, Token};
 use std::collections::BTreeSet;
 
@@ -27,7 +27,7 @@ pub(in crate::session) type BySteps<T> = Vec<(usize, T)>;
 
 /// A write on its way.
 pub(in crate::session) struct Flight {
-    pub outcome: Oneshot<Outcome>,
+    pub outcome: Oneshot,
     /// The ledger's entries for the ephemeral nodes that it makes.
     pub births: BySteps<Token>,
     pub epoch: u64,

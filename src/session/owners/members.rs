@@ -1,6 +1,6 @@
 //! The owners that share a session: their coming and going, and telling them of its state.
 
-use crate::session::{EventKind, Machine, Owner, OwnerId, State};
+use crate::session::{EventKind, Machine, Owner, OwnerId, State, Topic};
 use std::sync::Arc;
 
 pub(in crate::session) struct Member {
@@ -30,6 +30,7 @@ impl Machine {
     /// Ends an owner's membership and watches, and has its nodes removed.
     pub(in crate::session) fn dismiss(&mut self, owner: OwnerId) {
         self.members.remove(&owner);
+        self.notify(Topic::Token(owner.session_token()));
         self.verdict_wanted.retain(|token| token.owner != owner);
         self.ledger.tokens_of(owner).into_iter().for_each(|token| self.discard(token));
         for token in [self.watches.tokens_of(owner), self.trees.tokens_of(owner)].concat() {
@@ -89,6 +90,7 @@ impl Machine {
             return;
         }
         standing.reported = Some(state);
+        self.notify(Topic::Token(owner.id().session_token()));
         // An expiry also decides what watch callbacks hear, so it is news without a session callback too.
         if standing.listening || was_expired || state == State::Expired {
             self.emit(owner.id().session_token(), EventKind::State(state));

@@ -10,10 +10,10 @@ mod replay;
 pub(super) mod sightings;
 pub(super) mod trees;
 
+use super::tracked::Tracked;
 use super::{EventKind, Failure, KnownState, Machine, Outcome, OwnerId, Token};
 use crate::proto::{Code, EventType, Path, Request, WatchKind, Zxid};
 use foldhash::{HashMap, HashSet};
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 const KINDS: [WatchKind; 2] = [WatchKind::Data, WatchKind::Children];
@@ -80,7 +80,7 @@ impl Slot {
 #[derive(Default)]
 pub(super) struct Watches {
     slots: HashMap<Key, Slot>,
-    subscriptions: BTreeMap<Token, (Key, Subscription)>,
+    subscriptions: Tracked<(Key, Subscription)>,
     /// Subscriptions that have heard last of their node's deletion, and have not been made again since.
     spent: HashSet<Token>,
     /// Nodes whose list of children was over the limit, and is not read just to watch it.
@@ -93,6 +93,11 @@ pub(super) struct Watches {
 impl Watches {
     pub fn is_empty(&self) -> bool {
         self.slots.is_empty()
+    }
+
+    /// The subscriptions that have ended since the last call.
+    pub fn take_changes(&mut self) -> impl Iterator<Item = Token> {
+        self.subscriptions.take_changes()
     }
 
     pub fn count(&self, counts: impl Fn(&Token) -> bool) -> usize {

@@ -12,8 +12,9 @@ pub use residing::RETURNS;
 
 use crate::model::{Data, Stamp, Tree, Write};
 use crate::object::Object;
-use crate::process::{Process, Program};
+use crate::process::Process;
 use crate::stage::{Dice, Stage};
+use crate::task::{Program, Task};
 use std::rc::Rc;
 use zk_rs::recipes::LockKind;
 use zk_rs::session::Role;
@@ -100,7 +101,7 @@ pub fn cast(stage: &Rc<Stage>, processes: &mut [Process], with_wipes: bool) {
                 Watches if dice.one_in(4) => Box::pin(caching::browse(object("cache"))),
                 Watches => Box::pin(watching::watch(object("watcher"))),
             };
-            process.programs.push(program);
+            process.programs.push(Task::new(program, process.objects.last().unwrap().clone()));
         }
     }
 }
