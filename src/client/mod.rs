@@ -1,15 +1,18 @@
-//! Sessions on real sockets: one pool per process, driven by the calling thread during a call and
-//! by the keeper thread between calls.
+//! Sessions on real sockets: one pool per process, driven by the threads that wait for it and by the keeper.
 
 mod config;
 mod driver;
 mod net;
 mod object;
+mod process;
 mod sys;
 
 pub use config::{Config, Server};
+pub use driver::clean_up::{end_request, shut_down};
+pub use driver::fork::after_fork;
 pub use driver::mailbox;
-pub use driver::process::{end_request, remind_in, set_max_idle, shut_down, statistics, wait, with_sessions};
-pub use object::{Client, post};
+pub use driver::turns::{wait, with_sessions};
+pub use object::Client;
+pub use process::{remind_in, set_max_idle, statistics};
 pub use sys::clock::now;
-pub use sys::fork::{after_fork, generation};
+pub use sys::fork::generation;

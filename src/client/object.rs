@@ -1,12 +1,11 @@
 //! One object's use of the pool, from its connect to its close.
 
 use super::config::Config;
-use super::driver::mailbox;
-use super::driver::process::enter;
 use super::driver::reactor::Reactor;
-use super::sys::fork;
+use super::driver::turns::enter;
+use super::driver::{clean_up, fork};
 use crate::proto::{CREATOR_ACL, Credential, OPEN_ACL, Path, Result};
-use crate::session::{CallOptions, Event, Handle, Owner, Token};
+use crate::session::{CallOptions, Handle, Owner, Token};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -85,23 +84,12 @@ impl Client {
         self.earlier.iter().for_each(|handle| enter(|_| handle.session.lock().unsubscribe(token)));
     }
 
-    /// Ends its watches and tasks, and waits for its nodes to go. Unless `keep_session` is set, a
+    /// Ends its watches and tasks. The future waits for its nodes to go. Unless `keep_session` is set, a
     /// session that it was the last to use ends too.
     pub fn close(self, keep_session: bool) -> impl Future<Output = ()> {
-        let owner = self.handle.owner.id();
-        enter(|reactor| {
-            self.handles().for_each(|handle| reactor.pool.leave(&handle.session, owner, keep_session, reactor.now));
-            reactor.await_clean_up(Some(owner));
-            reactor.post_events();
-            mailbox::forget(owner);
-        });
-        std::future::ready(())
+        let members = self.handles().map(|handle| (handle.session.clone(), handle.owner.id())).collect();
+        clean_up::leave(|_| members, keep_session)
     }
-}
-
-/// Adds events behind those that wait for the program.
-pub fn post(events: Vec<Event>) {
-    enter(|_| mailbox::post(events));
 }
 
 fn join(
@@ -112,9 +100,9 @@ fn join(
     options: Arc<CallOptions>,
 ) -> Result<Handle> {
     fork::install_handlers();
-    let handle = Handle::new(reactor.pool.session_for(config, timeout, reactor.now)?, owner.clone(), options);
-    if reactor.keeper.is_none() {
-        reactor.flush();
+    let handle = Handle::new(reactor.pool.join(config, timeout, owner.id(), reactor.now)?, owner.clone(), options);
+    if !reactor.has_keeper() {
+        reactor.settle();
         reactor.start_keeper().inspect_err(|_| reactor.pool.leave(&handle.session, owner.id(), false, reactor.now))?;
     }
     Ok(handle)

@@ -5,7 +5,7 @@
 //! keeps no unused session for a while.
 
 use super::connection::{Connection, Sharing};
-use super::neighbours::{self, Listener};
+use super::neighbours::{self, Listener, Role, Search};
 use crate::client::config::Server;
 use crate::session::{State, Time};
 use std::net::SocketAddr;
@@ -18,32 +18,8 @@ const RESPITE: Duration = Duration::from_secs(1);
 /// The longest pause after a search that found nobody.
 const LONGEST_SEARCH_PAUSE: Duration = Duration::from_secs(1);
 
-/// One connection's part in this.
 #[derive(Default)]
-pub(in crate::client) enum Role {
-    #[default]
-    None,
-    TurnedAway(Search),
-    /// It listens while it is in use too, so that a request costs no system call.
-    Listening(Listener),
-    /// There was no name to listen at.
-    Unlisted,
-    /// It ends as soon as it is unused.
-    Asked,
-}
-
-/// A search for room.
-pub(in crate::client) struct Search {
-    /// The last that was full.
-    server: SocketAddr,
-    began: Time,
-    /// The servers to which no neighbour had a connection, and when to look again.
-    pauses: Vec<(SocketAddr, Time)>,
-    /// How often it has found a neighbour with a connection.
-    finds: u32,
-}
-
-pub(in crate::client) struct Crowding {
+pub(super) struct Crowding {
     /// The ensembles to which no unused session is kept, and until when.
     restraints: Vec<(Vec<Server>, Time)>,
     listen_from: Time,
@@ -51,10 +27,6 @@ pub(in crate::client) struct Crowding {
 }
 
 impl Crowding {
-    pub const fn new() -> Self {
-        Self { restraints: Vec::new(), listen_from: Time(Duration::ZERO), has_logged: false }
-    }
-
     /// Whether an unused session may stay.
     pub fn lets_stay(&mut self, connection: &Connection, now: Time) -> bool {
         let is_asked = matches!(connection.role, Role::Asked);
@@ -68,7 +40,7 @@ impl Crowding {
         !gives_way
     }
 
-    /// Acts on what the line's dialling has come to. Returns whether that has ended its session.
+    /// Acts on what a connection's dialling has come to. Returns whether that has changed anything.
     pub fn follow(&mut self, connection: &mut Connection, now: Time) -> bool {
         let full = connection.dialer.take_full_server();
         let Some(peer) = connection.peer() else { return full.is_some_and(|server| search(connection, server, now)) };
@@ -80,10 +52,12 @@ impl Crowding {
                 self.restrain(&connection.identity.servers, server, now);
             }
         }
-        let is_due =
-            matches!((&connection.role, connection.sharing), (Role::None, Sharing::Pooled)) && is_connected(connection);
-        if is_due && connection.session.lock().has_reached(self.listen_from) {
-            connection.role = Listener::open(peer).map_or(Role::Unlisted, Role::Listening);
+        if matches!((&connection.role, connection.sharing), (Role::None | Role::Resting(_), Sharing::Pooled)) {
+            connection.role = match is_connected(connection) {
+                false => Role::None,
+                true if now < self.listen_from => Role::Resting(self.listen_from),
+                true => Listener::open(peer).map_or(Role::Unlisted, Role::Listening),
+            };
         }
         false
     }
@@ -104,15 +78,12 @@ fn is_connected(connection: &Connection) -> bool {
     connection.session.lock().state() == State::Connected
 }
 
-/// Returns whether the session has ended, for it is not worth a neighbour's connection.
+/// Returns whether it dials sooner now, or has ended for not being worth a neighbour's connection.
 fn search(connection: &mut Connection, server: SocketAddr, now: Time) -> bool {
     if !matches!(connection.role, Role::TurnedAway(_)) {
         connection.role = Role::TurnedAway(Search { server, began: now, pauses: Vec::new(), finds: 0 });
     }
-    let is_needed = {
-        let machine = connection.session.lock();
-        machine.member_ids().len() > 0 || machine.is_cleaning_up(None)
-    };
+    let is_needed = !connection.members.is_empty() || connection.session.lock().is_cleaning_up(None);
     let Role::TurnedAway(search) = &mut connection.role else { return false };
     search.server = server;
     search.pauses.retain(|(_, until)| now < *until);
@@ -125,10 +96,11 @@ fn search(connection: &mut Connection, server: SocketAddr, now: Time) -> bool {
         return false;
     }
     search.finds += 1;
+    let is_first = search.finds == 1;
     if !is_needed {
         connection.close(now);
-    } else if search.finds == 1 {
+    } else if is_first {
         connection.dialer.hurry(now);
     }
-    !is_needed
+    !is_needed || is_first
 }

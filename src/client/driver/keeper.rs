@@ -1,58 +1,80 @@
-//! The thread that serves the sessions while the program is not in a call.
+//! The thread that serves the sessions where no caller does.
 //!
 //! It sleeps in `epoll` on a timer and on the sockets from which something is expected. Whoever has
 //! the reactor sets both, so a caller hands work over without waking it.
 
 use super::neighbours::Listener;
-use super::process;
-use super::wakeup::{Wakeup, ring};
-use crate::client::net::socket::Socket;
+use crate::client::net::socket::{Registration, Socket};
+use crate::client::sys::thread::spawn_without_signals;
+use crate::client::sys::wakeup::Wakeup;
 use crate::session::Time;
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
-use nix::sys::signal::{SigSet, SigmaskHow};
 use nix::sys::timerfd::{ClockId, Expiration, TimerFd, TimerFlags, TimerSetTimeFlags};
 use std::io;
-use std::os::fd::{AsRawFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, RawFd};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::thread::{Builder, JoinHandle};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
-static STOP: AtomicBool = AtomicBool::new(false);
+/// What the keeper has woken for. The descriptor may have been closed since.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Ready {
+    Socket(RawFd),
+    Listener(RawFd),
+    /// Its timer or its wake-up.
+    Other,
+}
 
-pub(in crate::client) struct Keeper {
+impl Ready {
+    fn event(self, flags: EpollFlags) -> EpollEvent {
+        let (kind, descriptor) = match self {
+            Self::Other => (0, 0),
+            Self::Socket(descriptor) => (1, descriptor),
+            Self::Listener(descriptor) => (2, descriptor),
+        };
+        EpollEvent::new(flags, kind << 32 | descriptor as u64)
+    }
+
+    fn of(data: u64) -> Self {
+        match data >> 32 {
+            1 => Self::Socket(data as RawFd),
+            2 => Self::Listener(data as RawFd),
+            _ => Self::Other,
+        }
+    }
+}
+
+/// What it does each time that it wakes.
+pub(super) type Turn = fn(&[Ready]);
+
+pub(super) struct Keeper {
     epoll: Epoll,
     timer: TimerFd,
     armed: Option<Time>,
+    wakeup: Arc<Wakeup>,
+    is_stopping: Arc<AtomicBool>,
     thread: JoinHandle<()>,
 }
 
-/// Starts a thread on which no signal can land.
-pub(in crate::client) fn spawn_deaf(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
-    let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK)?;
-    let thread = Builder::new().name(name.into()).spawn(work);
-    mask.thread_set_mask()?;
-    thread
-}
-
-fn edge(flags: EpollFlags) -> EpollEvent {
-    EpollEvent::new(flags | EpollFlags::EPOLLET | EpollFlags::EPOLLRDHUP, 0)
-}
-
 impl Keeper {
-    pub fn start(bell: &Wakeup) -> io::Result<Self> {
+    pub fn start(wakeup: Arc<Wakeup>, turn: Turn) -> io::Result<Self> {
         let epoll = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?;
         let timer = TimerFd::new(ClockId::CLOCK_BOOTTIME, TimerFlags::TFD_CLOEXEC | TimerFlags::TFD_NONBLOCK)?;
-        epoll.add(&timer, edge(EpollFlags::EPOLLIN))?;
-        epoll.add(bell, edge(EpollFlags::EPOLLIN))?;
-        STOP.store(false, SeqCst);
-        let descriptor = epoll.0.as_raw_fd();
-        Ok(Self { thread: spawn_deaf("zk_rs keeper", move || serve(descriptor))?, epoll, timer, armed: None })
+        // On each edge, so that neither needs a read.
+        let edges = Ready::Other.event(EpollFlags::EPOLLIN | EpollFlags::EPOLLET);
+        epoll.add(&timer, edges)?;
+        epoll.add(wakeup.descriptor()?, edges)?;
+        let is_stopping = Arc::new(AtomicBool::new(false));
+        let shared = (epoll.0.as_raw_fd(), wakeup.clone(), is_stopping.clone());
+        let thread = spawn_without_signals("zk_rs keeper", move || serve(shared.0, &shared.1, &shared.2, turn))?;
+        Ok(Self { epoll, timer, armed: None, wakeup, is_stopping, thread })
     }
 
-    /// Ends the thread and waits for it. The bell must still be there.
+    /// Ends the thread and waits for it. The driver must not be locked.
     pub fn stop(self) {
-        STOP.store(true, SeqCst);
-        ring();
+        self.is_stopping.store(true, SeqCst);
+        Wakeup::wake(&self.wakeup);
         // It cannot have panicked: each of its turns is guarded.
         let _ = self.thread.join();
     }
@@ -62,34 +84,29 @@ impl Keeper {
         std::mem::forget(self.thread);
     }
 
-    pub fn ignore(&self, socket: &mut Socket) {
-        if socket.watched.is_some_and(|flags| !flags.is_empty()) {
-            self.register(socket, EpollFlags::empty());
-        }
-    }
-
+    /// It wakes once for each arming, and also for what was there before. So it can leave a lent socket unread
+    /// without spinning, and yet miss nothing.
     pub fn watch(&self, socket: &mut Socket) {
-        if socket.watched != Some(socket.keeper_interest()) {
-            self.register(socket, socket.keeper_interest());
+        let Some(flags) = socket.keeper_interest() else { return };
+        let descriptor = socket.descriptor().as_fd();
+        let mut event =
+            Ready::Socket(descriptor.as_raw_fd()).event(flags | EpollFlags::EPOLLONESHOT | EpollFlags::EPOLLRDHUP);
+        let result = match socket.registration {
+            Registration::None => self.epoll.add(descriptor, event),
+            Registration::Armed(_) | Registration::Spent => self.epoll.modify(descriptor, &mut event),
+        };
+        match result {
+            Ok(()) => socket.registration = Registration::Armed(flags),
+            Err(error) => log::error!("cannot watch a socket, so events will be late: {error}"),
         }
     }
 
     pub fn listen(&self, listener: &mut Listener) {
+        let event = Ready::Listener(listener.as_fd().as_raw_fd()).event(EpollFlags::EPOLLIN | EpollFlags::EPOLLONESHOT);
         if !std::mem::replace(&mut listener.is_watched, true)
-            && let Err(error) = self.epoll.add(listener, edge(EpollFlags::EPOLLIN))
+            && let Err(error) = self.epoll.add(listener, event)
         {
-            log::error!("cannot watch a socket, so an unused connection will be given up late: {error}");
-        }
-    }
-
-    fn register(&self, socket: &mut Socket, flags: EpollFlags) {
-        let result = match socket.watched {
-            Some(_) => self.epoll.modify(&socket.transport, &mut edge(flags)),
-            None => self.epoll.add(&socket.transport, edge(flags)),
-        };
-        match result {
-            Ok(()) => socket.watched = Some(flags),
-            Err(error) => log::error!("cannot watch a socket, so events will be late: {error}"),
+            log::error!("cannot watch a socket, so an unused connection will not be given up: {error}");
         }
     }
 
@@ -107,12 +124,13 @@ impl Keeper {
     }
 }
 
-fn serve(epoll: RawFd) {
-    while !STOP.load(SeqCst) {
+fn serve(epoll: RawFd, wakeup: &Wakeup, is_stopping: &AtomicBool, turn: Turn) {
+    while !is_stopping.load(SeqCst) {
         let mut events = [libc::epoll_event { events: 0, u64: 0 }; 16];
         // SAFETY: the keeper closes the descriptor only after it has joined this thread, and the
         // buffer has room for the number of events given.
-        unsafe { libc::epoll_wait(epoll, events.as_mut_ptr(), events.len() as i32, -1) };
-        process::keep();
+        let count = wakeup.sleep(|| unsafe { libc::epoll_wait(epoll, events.as_mut_ptr(), events.len() as i32, -1) });
+        wakeup.reset();
+        turn(&events.map(|event| Ready::of(event.u64))[..count.unwrap_or(0).max(0) as usize]);
     }
 }

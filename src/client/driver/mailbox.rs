@@ -1,175 +1,143 @@
-//! Events on their way to the program's thread.
+//! How other threads reach a program's thread: its events, its wake-up and its interrupt flag.
+//!
+//! The functions of this module are about the running thread's mailbox.
 
-use crate::session::{Event, EventKind, OwnerId};
-use foldhash::HashSet;
+use super::event_queue::EventQueue;
+use crate::client::sys::wakeup::Wakeup;
+use crate::session::{Event, OwnerId};
 use parking_lot::Mutex;
-use std::collections::VecDeque;
-use std::io::{self, Read, Write};
+use std::io;
 use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixStream;
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering::SeqCst};
 
-/// Past so many waiting events, repeats are merged, so a slow callback does not fall ever further behind.
-const MERGE_FROM: usize = 16;
-
-struct Inbox {
-    events: VecDeque<Event>,
-    merge_at: usize,
-    /// How many of the events are [urgent](is_urgent).
-    urgent: usize,
-    /// A pair of sockets; the first is readable while events wait.
-    flag: Option<(UnixStream, UnixStream)>,
+/// One thread's mailbox.
+#[derive(Default)]
+pub struct Mailbox {
+    pub(super) wakeup: Arc<Wakeup>,
+    /// Other threads lock it only with the driver locked, so a fork finds it free.
+    events: Mutex<EventQueue>,
+    waiting: AtomicUsize,
+    is_quiet: AtomicBool,
+    interrupt_flag: AtomicPtr<AtomicBool>,
+    /// How many threads may be about to set that flag.
+    alerting: AtomicUsize,
 }
 
-const EMPTY: Inbox = Inbox { events: VecDeque::new(), merge_at: MERGE_FROM, urgent: 0, flag: None };
-static INBOX: Mutex<Inbox> = Mutex::new(EMPTY);
-static WAITING: AtomicUsize = AtomicUsize::new(0);
-static QUIET: AtomicBool = AtomicBool::new(false);
-static INTERRUPT_FLAG: AtomicPtr<AtomicBool> = AtomicPtr::new(std::ptr::null_mut());
-
-/// A thread's mailbox, as other threads see it.
-pub struct Mailbox(());
+thread_local! {
+    static CURRENT: Arc<Mailbox> = Arc::default();
+}
 
 impl Mailbox {
-    /// Sets the thread's interrupt flag.
+    /// Sets the thread's interrupt flag, and wakes its wait.
     pub fn alert(&self) {
-        // SAFETY: by the promise to `set_interrupt_flag`.
-        unsafe { INTERRUPT_FLAG.load(SeqCst).as_ref() }.inspect(|flag| flag.store(true, SeqCst));
+        self.alerting.fetch_add(1, SeqCst);
+        // SAFETY: `set_interrupt_flag` does not give the flag up while `alerting` is above zero.
+        unsafe { self.interrupt_flag.load(SeqCst).as_ref() }.inspect(|flag| flag.store(true, SeqCst));
+        self.alerting.fetch_sub(1, SeqCst);
+        self.wake();
     }
 
     /// Wakes the thread's wait. Safe in a signal handler.
     pub fn wake(&self) {
-        super::wakeup::ring();
+        Wakeup::wake(&self.wakeup);
+    }
+
+    /// Tells the thread that events wait.
+    pub(super) fn announce(&self) {
+        if !self.is_quiet.load(SeqCst) {
+            self.alert();
+        }
+    }
+
+    fn change<T>(&self, change: impl FnOnce(&mut EventQueue) -> T) -> T {
+        let mut events = self.events.lock();
+        let result = change(&mut events);
+        self.waiting.store(events.len(), SeqCst);
+        result
+    }
+
+    pub(super) fn post(&self, events: impl IntoIterator<Item = Event>) {
+        self.change(|queue| queue.extend(events));
+        self.announce();
+    }
+
+    /// Drops an owner's events, which would mislead the callbacks of its next connection.
+    pub(in crate::client) fn forget(&self, owner: OwnerId) {
+        if self.waiting.load(SeqCst) > 0 {
+            self.change(|events| events.retain(|event| event.token.owner != owner));
+        }
+    }
+
+    fn reset(&self) {
+        self.change(std::mem::take);
+        self.is_quiet.store(false, SeqCst);
+    }
+
+    /// The child has neither the parent's events nor its other threads.
+    pub(super) fn follow_fork(&self) {
+        self.reset();
+        self.wakeup.close();
+        self.alerting.store(0, SeqCst);
     }
 }
 
 /// The running thread's mailbox.
 pub fn current() -> Arc<Mailbox> {
-    Arc::new(Mailbox(()))
+    // A host can shut the module down from an exit handler, when its thread's variables are gone.
+    CURRENT.try_with(Arc::clone).unwrap_or_default()
 }
 
-/// Sets the flag that is raised when events arrive.
+/// Sets the flag that an [alert](Mailbox::alert) raises.
 ///
 /// # Safety
 /// The flag must live until it is replaced.
 pub unsafe fn set_interrupt_flag(flag: Option<NonNull<AtomicBool>>) {
-    INTERRUPT_FLAG.store(flag.map_or(std::ptr::null_mut(), NonNull::as_ptr), SeqCst);
+    let mailbox = current();
+    mailbox.interrupt_flag.store(flag.map_or(std::ptr::null_mut(), NonNull::as_ptr), SeqCst);
+    while mailbox.alerting.load(SeqCst) > 0 {
+        std::thread::yield_now();
+    }
 }
 
 /// How many events wait.
 pub fn waiting() -> usize {
-    WAITING.load(SeqCst)
-}
-
-/// Whether it tells of the session or of what the program holds. Such events come in no floods.
-fn is_urgent(event: &&Event) -> bool {
-    !matches!(event.kind, EventKind::Node(..) | EventKind::Members(_))
+    CURRENT.try_with(|mailbox| mailbox.waiting.load(SeqCst)).unwrap_or(0)
 }
 
 /// Whether an event waits that tells of the session or of what the program holds.
 pub fn has_urgent() -> bool {
-    INBOX.lock().urgent > 0
-}
-
-pub(in crate::client) fn post(events: Vec<Event>) {
-    if events.is_empty() {
-        return;
-    }
-    let mut inbox = INBOX.lock();
-    inbox.urgent += events.iter().filter(is_urgent).count();
-    inbox.events.extend(events);
-    if inbox.events.len() >= inbox.merge_at {
-        inbox.merge_repeats();
-    }
-    WAITING.store(inbox.events.len(), SeqCst);
-    inbox.raise_flag();
-    drop(inbox);
-    alert();
-}
-
-pub(in crate::client) fn alert() {
-    if !QUIET.load(SeqCst) {
-        Mailbox(()).alert();
-    }
+    current().events.lock().has_urgent()
 }
 
 /// Runs `work` with no alert for the events that arrive meanwhile.
 pub fn quietly<T>(work: impl FnOnce() -> T) -> T {
-    QUIET.store(true, SeqCst);
+    let mailbox = current();
+    mailbox.is_quiet.store(true, SeqCst);
     let result = work();
-    QUIET.store(false, SeqCst);
+    mailbox.is_quiet.store(false, SeqCst);
     result
+}
+
+/// Adds events behind those that wait.
+pub fn post(events: Vec<Event>) {
+    if !events.is_empty() {
+        current().post(events);
+    }
 }
 
 /// The oldest event.
 pub fn take() -> Option<Event> {
-    let mut inbox = INBOX.lock();
-    let event = inbox.events.pop_front();
-    inbox.urgent -= event.iter().filter(is_urgent).count();
-    inbox.note_removal();
-    event
-}
-
-/// Drops an owner's events, which would mislead the callbacks of its next connection.
-pub(in crate::client) fn forget(owner: OwnerId) {
-    if waiting() > 0 {
-        let mut inbox = INBOX.lock();
-        inbox.retain(|event| event.token.owner != owner);
-        inbox.note_removal();
-    }
+    current().change(EventQueue::pop)
 }
 
 /// A new descriptor that is readable while events wait.
 pub fn descriptor() -> io::Result<OwnedFd> {
-    crate::client::sys::fork::install_handlers();
-    let mut inbox = INBOX.lock();
-    let (reader, writer) = inbox.flag.take().map_or_else(UnixStream::pair, Ok)?;
-    reader.set_nonblocking(true)?;
-    writer.set_nonblocking(true)?;
-    let copy = reader.try_clone();
-    inbox.flag = Some((reader, writer));
-    inbox.raise_flag();
-    Ok(copy?.into())
+    current().change(EventQueue::descriptor)
 }
 
 /// Drops the waiting events, and stops serving descriptors.
 pub fn reset() {
-    *INBOX.lock() = EMPTY;
-    QUIET.store(false, SeqCst);
-    WAITING.store(0, SeqCst);
-}
-
-impl Inbox {
-    fn retain(&mut self, keep: impl FnMut(&Event) -> bool) {
-        self.events.retain(keep);
-        self.urgent = self.events.iter().filter(is_urgent).count();
-    }
-
-    fn note_removal(&mut self) {
-        WAITING.store(self.events.len(), SeqCst);
-        self.merge_at = self.merge_at.min(MERGE_FROM.max(self.events.len() * 2));
-        if self.events.is_empty() {
-            self.events.shrink_to(64);
-            if let Some((reader, _)) = &mut self.flag {
-                while matches!(reader.read(&mut [0; 512]), Ok(512)) {}
-            }
-        }
-    }
-
-    fn raise_flag(&mut self) {
-        if let Some((_, writer)) = self.flag.as_mut().filter(|_| !self.events.is_empty()) {
-            // If the socket is full, it is readable anyway.
-            let _ = writer.write(b"!");
-        }
-    }
-
-    /// Keeps the last of each, so that every callback still ends on the latest state.
-    fn merge_repeats(&mut self) {
-        let mut later = HashSet::default();
-        let mut keep: Vec<_> = self.events.iter().rev().map(|event| later.insert(event)).collect();
-        self.retain(|_| keep.pop().unwrap_or(true));
-        self.merge_at = MERGE_FROM.max(self.events.len() * 2);
-    }
+    current().reset();
 }

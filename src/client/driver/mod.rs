@@ -1,11 +1,19 @@
-//! Driving the sessions of a process.
+//! Driving the sessions of a process, from any number of threads.
+//!
+//! One [lock](lock) guards the [reactor](reactor), and nobody sleeps with it. A caller that has to [wait](turns::wait)
+//! borrows the sockets on which it expects something, and reads them itself. All others are the [keeper](keeper)'s.
 
+pub(super) mod clean_up;
 pub(super) mod connection;
 pub(super) mod crowding;
+pub(super) mod event_queue;
+pub(super) mod fork;
+pub(super) mod identity;
 pub(super) mod keeper;
+pub(super) mod loan;
+pub(super) mod lock;
 pub mod mailbox;
 pub(super) mod neighbours;
 pub(super) mod pool;
-pub(super) mod process;
 pub(super) mod reactor;
-pub(super) mod wakeup;
+pub(super) mod turns;

@@ -3,7 +3,8 @@
 //! A connection that may be given up has a datagram socket with an abstract name, made of its server's address and
 //! a number. Any local user can write to it, so no content is ever looked at: whatever arrives is the request.
 
-use super::keeper::spawn_deaf;
+use crate::client::sys::thread::spawn_without_signals;
+use crate::session::Time;
 use nix::errno::Errno;
 use std::io::{self, ErrorKind};
 use std::net::{Shutdown, SocketAddr};
@@ -20,6 +21,33 @@ const MAX_DATAGRAMS: usize = 1024;
 /// A thread is closing a listener. No new one is made meanwhile, so that such threads cannot pile up.
 static CLOSING: AtomicBool = AtomicBool::new(false);
 
+/// One connection's part in this, which [`Crowding`](super::crowding::Crowding) decides.
+#[derive(Default)]
+pub(super) enum Role {
+    #[default]
+    None,
+    TurnedAway(Search),
+    /// It listens while it is in use too, so that a request costs no system call.
+    Listening(Listener),
+    /// It will listen from then on.
+    Resting(Time),
+    /// There was no name to listen at.
+    Unlisted,
+    /// It ends as soon as it is unused.
+    Asked,
+}
+
+/// A search for room.
+pub(super) struct Search {
+    /// The last that was full.
+    pub server: SocketAddr,
+    pub began: Time,
+    /// The servers to which no neighbour had a connection, and when to look again.
+    pub pauses: Vec<(SocketAddr, Time)>,
+    /// How often it has found a neighbour with a connection.
+    pub finds: u32,
+}
+
 /// All names for `server`, from a random one on.
 fn names(server: SocketAddr) -> impl Iterator<Item = net::SocketAddr> {
     let first = fastrand::u32(..NAMES);
@@ -28,7 +56,7 @@ fn names(server: SocketAddr) -> impl Iterator<Item = net::SocketAddr> {
 }
 
 /// Asks `count` of those who listen to give up their connection to `server`. Returns whether anybody listens.
-pub(in crate::client) fn ask(server: SocketAddr, count: usize) -> bool {
+pub(super) fn ask(server: SocketAddr, count: usize) -> bool {
     let Ok(socket) = UnixDatagram::unbound() else { return false };
     let mut listeners = names(server).filter(|name| socket.connect_addr(name).is_ok()).peekable();
     let anybody = listeners.peek().is_some();
@@ -40,7 +68,7 @@ pub(in crate::client) fn ask(server: SocketAddr, count: usize) -> bool {
 }
 
 /// Becomes readable when a neighbour asks.
-pub(in crate::client) struct Listener {
+pub(super) struct Listener {
     /// None only while it is dropped.
     socket: Option<UnixDatagram>,
     process: u32,
@@ -71,7 +99,7 @@ impl Drop for Listener {
         let Some(socket) = self.socket.take().filter(|_| self.process == std::process::id()) else { return };
         if socket.shutdown(Shutdown::Read).is_err() || !discard_plain_datagrams(&socket) {
             CLOSING.store(true, Relaxed);
-            let _ = spawn_deaf("zk_rs close", move || {
+            let _ = spawn_without_signals("zk_rs close", move || {
                 drop(socket);
                 CLOSING.store(false, Relaxed);
             });

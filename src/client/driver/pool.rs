@@ -2,110 +2,102 @@
 
 use super::connection::{Connection, Sharing};
 use super::crowding::Crowding;
+use super::identity::Identity;
+use super::mailbox;
 use crate::client::config::{Config, Server};
 use crate::client::net::dialer::Dialer;
-use crate::client::net::tls::TlsFiles;
-use crate::proto::{Credential, Result};
-use crate::session::sasl::Login;
+use crate::client::sys::fork;
+use crate::proto::Result;
 use crate::session::{OwnerId, Session, Settings, State, Time};
+use std::sync::Arc;
 use std::time::Duration;
-
-/// What objects must have in common to share a session.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(in crate::client) struct Identity {
-    pub servers: Vec<Server>,
-    timeout: Duration,
-    read_only: bool,
-    credentials: Vec<Credential>,
-    sasl: Option<Login>,
-    tls: Option<TlsFiles>,
-}
-
-impl Identity {
-    fn new(config: &Config, timeout: Duration) -> Self {
-        let (mut servers, mut credentials) = (config.servers.clone(), config.auth.clone());
-        servers.sort();
-        credentials.sort();
-        credentials.dedup();
-        Self {
-            servers,
-            timeout,
-            read_only: config.read_only,
-            credentials,
-            sasl: config.sasl.clone(),
-            tls: config.tls.clone(),
-        }
-    }
-}
 
 pub(in crate::client) struct Pool {
     pub connections: Vec<Connection>,
     pub max_idle: usize,
-    pub crowding: Crowding,
+    pub(super) crowding: Crowding,
+    /// The identities whose sessions serve one thread at a time, since a program has asked for the id of one.
+    per_thread: Vec<Identity>,
+    fork_generation: u64,
+}
+
+impl Default for Pool {
+    fn default() -> Self {
+        let (connections, crowding, per_thread) = Default::default();
+        Self { connections, max_idle: 16, crowding, per_thread, fork_generation: fork::generation() }
+    }
 }
 
 impl Pool {
-    pub const fn new() -> Self {
-        Self { connections: Vec::new(), max_idle: 16, crowding: Crowding::new() }
+    /// Puts an owner of the running thread on the session for `config`: a pooled one if there is one that
+    /// it may share, or else a new one.
+    pub fn join(&mut self, config: &Config, timeout: Duration, owner: OwnerId, now: Time) -> Result<Session> {
+        let (identity, thread) = (Identity::new(config, timeout), mailbox::current());
+        let is_per_thread = self.per_thread.contains(&identity);
+        let may_share = |it: &&mut Connection| {
+            let is_open = config.persistent && it.sharing == Sharing::Pooled && it.identity == identity;
+            is_open && !(is_per_thread && it.is_used_by_others(&thread))
+        };
+        let connection = match self.connections.iter_mut().filter(may_share).min_by_key(|it| it.members.is_empty()) {
+            Some(connection) => connection,
+            None => {
+                self.connections.push(open(config, timeout, identity, now)?);
+                self.connections.last_mut().expect("it has just been added")
+            }
+        };
+        connection.members.insert(owner, thread);
+        Ok(connection.session.clone())
     }
 
-    /// The session for `config`: a pooled one if there is one and it may be shared, or else a new one.
-    pub fn session_for(&mut self, config: &Config, timeout: Duration, now: Time) -> Result<Session> {
-        let identity = Identity::new(config, timeout);
-        let shared = |connection: &&Connection| {
-            config.persistent && connection.sharing == Sharing::Pooled && connection.identity == identity
-        };
-        if let Some(connection) = self.connections.iter().find(shared) {
-            return Ok(connection.session.clone());
+    fn find(&mut self, session: &Session) -> Option<&mut Connection> {
+        self.connections.iter_mut().find(|connection| connection.session == *session)
+    }
+
+    /// From now on, no thread joins another on a session like this one. Returns whether another is on it already.
+    pub fn stop_sharing_among_threads(&mut self, session: &Session) -> bool {
+        let Some(connection) = self.connections.iter().find(|it| it.session == *session) else { return false };
+        if connection.sharing == Sharing::Pooled && !self.per_thread.contains(&connection.identity) {
+            self.per_thread.push(connection.identity.clone());
         }
-        let mut servers = config.servers.clone();
-        if config.shuffle {
-            // Seeded afresh, since forked workers would all draw the same order.
-            fastrand::seed(uuid::Uuid::new_v4().as_u64_pair().1);
-            fastrand::shuffle(&mut servers);
-        }
-        let settings = Settings {
-            servers: config.servers.iter().map(Server::to_string).collect(),
-            timeout,
-            read_only: config.read_only,
-            credentials: identity.credentials.clone(),
-            sasl: config.sasl.clone(),
-        };
-        let dialer = Dialer::new(servers, config.tls.clone())?;
-        let session = Session::new(settings, now);
-        let sharing = if config.persistent { Sharing::Pooled } else { Sharing::Private };
-        self.connections.push(Connection::new(session.clone(), identity, sharing, dialer));
-        Ok(session)
+        connection.is_used_by_others(&mailbox::current())
     }
 
     /// Takes an object off a session. If it was the last and `keep` is false, the session ends.
     pub fn leave(&mut self, session: &Session, owner: OwnerId, keep: bool, now: Time) {
-        let Some(connection) = self.connections.iter_mut().find(|connection| connection.session == *session) else {
-            return;
+        let Some(connection) = self.find(session) else { return };
+        let (events, is_linked) = {
+            let mut machine = session.lock();
+            (machine.take_events(), machine.is_linked())
         };
+        connection.post(events);
         connection.last_used = now;
-        let (last, linked) = {
-            let machine = session.lock();
-            (machine.member_ids().eq([owner]), machine.is_linked())
-        };
-        if last && !keep && connection.sharing == Sharing::Pooled {
+        let was_last = connection.members.remove(&owner).is_some() && connection.members.is_empty();
+        if was_last && !keep && connection.sharing == Sharing::Pooled {
             connection.sharing = Sharing::Private;
         }
-        if last && connection.sharing == Sharing::Private && linked {
+        if was_last && connection.sharing == Sharing::Private && is_linked {
             // The session's end takes all its nodes and watches in one step.
             connection.close(now);
         }
         session.dismiss(owner);
     }
 
-    /// Ends the sessions that have no further use, and forgets those that have ended.
-    pub fn prune(&mut self, now: Time) {
-        let mut idle = 0;
-        for connection in &mut self.connections {
-            let machine = connection.session.lock();
-            if machine.member_ids().len() > 0 {
-                continue;
+    /// Tells each session what the others have written, so that its caches show it.
+    pub(super) fn share_writes(&self) {
+        for connection in &self.connections {
+            let written = connection.session.lock().take_written(self.connections.len() > 1);
+            for other in self.connections.iter().filter(|it| !written.is_empty() && it.session != connection.session) {
+                let mut machine = other.session.lock();
+                written.iter().for_each(|path| machine.written_elsewhere(path));
             }
+        }
+    }
+
+    /// Ends the sessions that have no further use, and forgets those that have ended. Returns whether it did either.
+    pub(super) fn prune(&mut self, now: Time) -> bool {
+        let (mut idle, mut changed) = (0, false);
+        for connection in self.connections.iter_mut().filter(|it| it.members.is_empty() && !it.is_closing()) {
+            let machine = connection.session.lock();
             let is_reusable = connection.sharing == Sharing::Pooled
                 && !machine.has_stuck_nodes()
                 && machine.state() != State::AuthFailed;
@@ -116,21 +108,56 @@ impl Pool {
                 idle += 1;
             } else if may_end {
                 connection.close(now);
+                changed = true;
             }
         }
         for _ in self.max_idle..idle {
-            let unused = |connection: &&mut Connection| {
-                connection.sharing == Sharing::Pooled && connection.session.lock().member_ids().len() == 0
-            };
-            if let Some(oldest) =
-                self.connections.iter_mut().filter(unused).min_by_key(|connection| connection.last_used)
-            {
-                oldest.sharing = Sharing::Private;
-            }
+            let unused =
+                self.connections.iter_mut().filter(|it| it.sharing == Sharing::Pooled && it.members.is_empty());
+            unused.min_by_key(|it| it.last_used).into_iter().for_each(|oldest| oldest.sharing = Sharing::Private);
         }
         if idle > self.max_idle {
-            return self.prune(now);
+            return self.prune(now) || changed;
         }
-        self.connections.retain(|connection| !connection.session.lock().is_closed());
+        let has_ended = |it: &mut Connection| it.is_closing() && it.session.lock().is_closed();
+        // Its waiters have yet to hear of it.
+        self.connections.extract_if(.., has_ended).map(|ended| ended.session.settle()).count() > 0 || changed
     }
+
+    /// On a child's first use: the inherited sessions let go of what is the parent's, and of its other threads.
+    pub(super) fn recover_from_fork(&mut self) {
+        if std::mem::replace(&mut self.fork_generation, fork::generation()) == self.fork_generation {
+            return;
+        }
+        let thread = mailbox::current();
+        for connection in &mut self.connections {
+            connection.session.disown();
+            for (owner, mailbox) in std::mem::take(&mut connection.members) {
+                match Arc::ptr_eq(&mailbox, &thread) {
+                    true => drop(connection.members.insert(owner, mailbox)),
+                    false => connection.session.dismiss(owner),
+                }
+            }
+        }
+        self.connections.retain(|connection| !connection.members.is_empty());
+    }
+}
+
+fn open(config: &Config, timeout: Duration, identity: Identity, now: Time) -> Result<Connection> {
+    let mut servers = config.servers.clone();
+    if config.shuffle {
+        // Seeded afresh, since forked workers would all draw the same order.
+        fastrand::seed(uuid::Uuid::new_v4().as_u64_pair().1);
+        fastrand::shuffle(&mut servers);
+    }
+    let settings = Settings {
+        servers: config.servers.iter().map(Server::to_string).collect(),
+        timeout,
+        read_only: config.read_only,
+        credentials: identity.credentials.clone(),
+        sasl: config.sasl.clone(),
+    };
+    let dialer = Dialer::new(servers, config.tls.clone())?;
+    let sharing = if config.persistent { Sharing::Pooled } else { Sharing::Private };
+    Ok(Connection::new(Session::new(settings, now), identity, sharing, dialer))
 }

@@ -9,12 +9,14 @@ use super::socket::Socket;
 use super::tls::{HUNG_UP, Tls, TlsFiles};
 use super::transport::{Transport, is_hang_up};
 use crate::client::config::Server;
+use crate::client::sys::wakeup::Wakeup;
 use crate::proto::{Code, ConnectResponse, Frame, Result, split_frame};
 use crate::session::{Machine, SASL_REQUIRED, State, Time};
 use bytes::{Buf, BytesMut};
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 /// The head start of each attempt, at least. A hello that arrives late takes the session away from
@@ -102,10 +104,6 @@ impl Dialer {
         self.attempts.iter_mut().map(|attempt| &mut attempt.socket)
     }
 
-    pub fn is_looking_up(&self) -> bool {
-        self.targets.iter().any(|target| target.lookup.is_some())
-    }
-
     pub fn take_full_server(&mut self) -> Option<SocketAddr> {
         self.full_server.take()
     }
@@ -168,14 +166,14 @@ impl Dialer {
     }
 
     /// Moves every attempt on. Returns the wire of one that the machine has taken up.
-    pub fn advance(&mut self, machine: &mut Machine) -> Option<Socket> {
+    pub fn advance(&mut self, machine: &mut Machine, on_lookup: &Arc<Wakeup>) -> Option<Socket> {
         if std::mem::replace(&mut self.epoch, machine.epoch()) != self.epoch {
             self.stop();
         }
         self.finish_lookups(machine);
         let mut index = 0;
         loop {
-            self.start_attempts(machine);
+            self.start_attempts(machine, on_lookup);
             let attempt = self.attempts.get_mut(index)?;
             let waited = machine.now() - attempt.began;
             let why = match attempt.advance(machine.early_output(), machine.now()) {
@@ -268,7 +266,7 @@ impl Dialer {
         self.queue.extend(self.targets[index].addresses.iter().map(|address| (index, *address)));
     }
 
-    fn start_attempts(&mut self, machine: &mut Machine) {
+    fn start_attempts(&mut self, machine: &mut Machine, on_lookup: &Arc<Wakeup>) {
         let now = machine.now();
         while self.next_start <= now {
             if let Some((target, address)) = self.queue.pop_front() {
@@ -291,7 +289,7 @@ impl Dialer {
             let Some((_, index)) = self.next_turn().filter(|(at, _)| *at <= now) else { return };
             let target = &mut self.targets[index];
             if target.lookup.is_none() && target.lookup_due.is_some_and(|due| due <= now) {
-                target.lookup = Some(Lookup::start(&target.server));
+                target.lookup = Some(Lookup::start(&target.server, on_lookup));
                 (target.turn_at, self.next_start) = (now + HEAD_START, now + HEAD_START);
             } else {
                 self.enqueue(index);

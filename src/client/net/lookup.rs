@@ -1,8 +1,8 @@
 //! Name resolution on a thread of its own, since it can take seconds and pings must go on.
 
 use crate::client::config::Server;
-use crate::client::driver::keeper::spawn_deaf;
-use crate::client::driver::wakeup::ring;
+use crate::client::sys::thread::spawn_without_signals;
+use crate::client::sys::wakeup::Wakeup;
 use parking_lot::Mutex;
 use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
@@ -30,13 +30,15 @@ pub(in crate::client) fn await_quiet() {
 pub(in crate::client) struct Lookup(Arc<OnceLock<Answer>>);
 
 impl Lookup {
-    pub fn start(server: &Server) -> Self {
+    pub fn start(server: &Server, on_answer: &Arc<Wakeup>) -> Self {
+        // Weak, since the thread can outlast the module.
+        let wakeup = Arc::downgrade(on_answer);
         let answer = Arc::<OnceLock<Answer>>::default();
         let (slot, target) = (answer.clone(), (server.host.clone(), server.port));
         let describe = |error: io::Error| format!("the name does not resolve: {error}");
-        let started = spawn_deaf("zk_rs lookup", move || {
+        let started = spawn_without_signals("zk_rs lookup", move || {
             slot.get_or_init(|| target.to_socket_addrs().map(Vec::from_iter).map_err(describe));
-            ring();
+            wakeup.upgrade().inspect(|wakeup| Wakeup::wake(wakeup));
         });
         match started {
             Ok(thread) => {
@@ -46,7 +48,7 @@ impl Lookup {
             }
             Err(error) => {
                 answer.get_or_init(|| Err(describe(error)));
-                ring();
+                Wakeup::wake(on_answer);
             }
         }
         Self(answer)

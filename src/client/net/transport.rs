@@ -17,21 +17,12 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 use std::time::Duration;
 
-/// How long a [`Patience::Brief`] read waits. The kernel rounds it up to its clock's ticks, of at most as long.
+/// How long [`Receiving::wait`] waits. The kernel rounds it up to its clock's ticks, of at most as long.
 pub const BRIEF_WAIT: Duration = Duration::from_millis(10);
-
-/// How long a read waits for input.
-#[derive(Clone, Copy)]
-pub enum Patience {
-    /// Not at all.
-    None,
-    /// For [`BRIEF_WAIT`], or until a signal comes.
-    Brief,
-}
 
 /// A connection to one server.
 pub struct Transport {
-    socket: QuietSocket,
+    socket: Descriptor,
     tunnel: Option<Box<Tunnel>>,
 }
 
@@ -49,7 +40,7 @@ impl Transport {
         // From here on, each operation says for itself whether it may wait.
         socket.set_read_timeout(Some(BRIEF_WAIT))?;
         socket.set_nonblocking(false)?;
-        Ok(Transport { socket: QuietSocket(socket), tunnel })
+        Ok(Transport { socket: Descriptor(Arc::new(socket)), tunnel })
     }
 
     /// Takes as much of `bytes` as it can, and says how much: 0 while it is connecting or full.
@@ -70,43 +61,90 @@ impl Transport {
 
     /// Appends all that one `recv` yields, and says how much; 0 means nothing for now.
     /// The end of the stream is an error of the kind [`ErrorKind::UnexpectedEof`].
-    pub fn read(&mut self, into: &mut BytesMut, patience: Patience) -> io::Result<usize> {
-        match &mut self.tunnel {
-            Some(tunnel) => tunnel.read(&mut self.socket, into, patience).map_err(|error| tunnel.explain(error)),
-            None => self.socket.receive(into, patience),
-        }
+    pub fn read(&mut self, into: &mut BytesMut) -> io::Result<usize> {
+        let mut receiving = self.begin_read(into);
+        receiving.receive(libc::MSG_DONTWAIT);
+        self.finish_read(receiving, into)
+    }
+
+    /// The first half of a [`read`](Self::read) that can [wait](Receiving::wait) while others write.
+    /// `into` must be left alone until the second.
+    pub fn begin_read(&mut self, into: &mut BytesMut) -> Receiving {
+        let buffer = std::mem::take(self.tunnel.as_mut().map_or(into, |tunnel| &mut tunnel.ciphertext));
+        Receiving { socket: self.socket.clone(), buffer, count: Ok(0) }
+    }
+
+    /// The second half.
+    pub fn finish_read(
+        &mut self,
+        Receiving { buffer, count, .. }: Receiving,
+        into: &mut BytesMut,
+    ) -> io::Result<usize> {
+        let Some(tunnel) = &mut self.tunnel else {
+            *into = buffer;
+            return count;
+        };
+        let decrypted = count.and_then(|_| tunnel.decrypt(&buffer, &mut self.socket, into));
+        tunnel.ciphertext = buffer;
+        tunnel.ciphertext.clear();
+        decrypted.map_err(|error| tunnel.explain(error))
+    }
+
+    pub fn descriptor(&self) -> &Descriptor {
+        &self.socket
     }
 }
 
-impl AsFd for Transport {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.socket.0.as_fd()
+/// A read that is under way.
+pub struct Receiving {
+    socket: Descriptor,
+    buffer: BytesMut,
+    count: io::Result<usize>,
+}
+
+impl Receiving {
+    pub fn descriptor(&self) -> &Descriptor {
+        &self.socket
+    }
+
+    /// Waits for input for [`BRIEF_WAIT`], or until a signal comes.
+    pub fn wait(&mut self) {
+        self.receive(0);
+    }
+
+    fn receive(&mut self, flags: i32) {
+        self.buffer.reserve(READ_SIZE);
+        self.count = match self.socket.0.recv_with_flags(self.buffer.spare_capacity_mut(), flags) {
+            Ok(0) => Err(end_of_stream()),
+            result => zero_if_busy(result),
+        };
+        // SAFETY: `recv` has initialised so many bytes of the spare capacity.
+        unsafe { self.buffer.set_len(self.buffer.len() + self.count.as_ref().unwrap_or(&0)) };
     }
 }
 
-/// A socket whose writes never raise `SIGPIPE`, which the host process may not have ignored.
-struct QuietSocket(Socket);
+/// A socket that stays open while a thread sleeps on it. Its writes never raise `SIGPIPE`, which the
+/// host process may not have ignored.
+#[derive(Clone)]
+pub struct Descriptor(Arc<Socket>);
 
-impl QuietSocket {
+impl Descriptor {
     const SEND_FLAGS: i32 = libc::MSG_NOSIGNAL | libc::MSG_DONTWAIT;
+}
 
-    fn receive(&self, into: &mut BytesMut, patience: Patience) -> io::Result<usize> {
-        into.reserve(READ_SIZE);
-        let flags = match patience {
-            Patience::None => libc::MSG_DONTWAIT,
-            Patience::Brief => 0,
-        };
-        let count = match self.0.recv_with_flags(into.spare_capacity_mut(), flags) {
-            Ok(0) => return Err(end_of_stream()),
-            result => zero_if_busy(result)?,
-        };
-        // SAFETY: `recv` has initialised the first `count` bytes of the spare capacity.
-        unsafe { into.set_len(into.len() + count) };
-        Ok(count)
+impl PartialEq for Descriptor {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
     }
 }
 
-impl Write for QuietSocket {
+impl AsFd for Descriptor {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+impl Write for Descriptor {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.0.send_with_flags(bytes, Self::SEND_FLAGS)
     }
@@ -151,17 +189,14 @@ impl Tunnel {
         Ok(Self { connection, handshake: Some(handshake), ciphertext: BytesMut::new() })
     }
 
-    fn write(&mut self, socket: &mut QuietSocket, bytes: &[u8]) -> io::Result<usize> {
+    fn write(&mut self, socket: &mut Descriptor, bytes: &[u8]) -> io::Result<usize> {
         let taken = if bytes.is_empty() { 0 } else { self.connection.writer().write(bytes)? };
         while self.connection.wants_write() && zero_if_busy(self.connection.write_tls(socket))? > 0 {}
         Ok(taken)
     }
 
-    fn read(&mut self, socket: &mut QuietSocket, into: &mut BytesMut, patience: Patience) -> io::Result<usize> {
-        self.ciphertext.clear();
-        socket.receive(&mut self.ciphertext, patience)?;
+    fn decrypt(&mut self, mut rest: &[u8], socket: &mut Descriptor, into: &mut BytesMut) -> io::Result<usize> {
         let start = into.len();
-        let mut rest = &self.ciphertext[..];
         let mut closed = false;
         while !rest.is_empty() && !closed {
             closed = self.connection.read_tls(&mut rest)? == 0;

@@ -2,3 +2,5 @@
 
 pub(super) mod clock;
 pub(super) mod fork;
+pub(super) mod thread;
+pub(super) mod wakeup;

@@ -51,11 +51,11 @@ fn exchange(transport: &mut Transport, request: &[u8]) -> io::Result<BytesMut> {
         unsent = &unsent[transport.write(unsent)?..];
         let mut wanted = PollFlags::POLLIN;
         wanted.set(PollFlags::POLLOUT, transport.wants_write() || !(unsent.is_empty() || transport.is_handshaking()));
-        let mut watched = [PollFd::new(transport.as_fd(), wanted)];
+        let mut watched = [PollFd::new(transport.descriptor().as_fd(), wanted)];
         assert_eq!(poll(&mut watched, PATIENCE_MILLIS), Ok(1), "the exchange stalled");
         if watched[0].revents() != Some(PollFlags::POLLOUT) {
             let before = received.len();
-            assert_eq!(transport.read(&mut received, Patience::None)?, received.len() - before);
+            assert_eq!(transport.read(&mut received)?, received.len() - before);
         }
     }
     Ok(received)
@@ -67,9 +67,11 @@ fn assert_echoes(transport: &mut Transport) {
         let request: Vec<u8> = (0..=250).cycle().take(size).collect();
         assert!(exchange(transport, &request).unwrap() == request, "{size} bytes came back changed");
     }
-    for patience in [Patience::None, Patience::Brief] {
-        assert_eq!(transport.read(&mut BytesMut::new(), patience).unwrap(), 0);
-    }
+    let mut input = BytesMut::new();
+    assert_eq!(transport.read(&mut input).unwrap(), 0);
+    let mut receiving = transport.begin_read(&mut input);
+    receiving.wait();
+    assert_eq!(transport.finish_read(receiving, &mut input).unwrap(), 0);
 }
 
 #[track_caller]
@@ -152,7 +154,7 @@ fn writing_after_the_end_of_the_stream_raises_no_signal() {
     // A blocked signal stays pending, although the test runner ignores it.
     SigSet::from(Signal::SIGPIPE).thread_block().unwrap();
     transport.write(b"provokes a reset").unwrap();
-    assert_eq!(poll(&mut [PollFd::new(transport.as_fd(), PollFlags::empty())], PATIENCE_MILLIS), Ok(1));
+    assert_eq!(poll(&mut [PollFd::new(transport.descriptor().as_fd(), PollFlags::empty())], PATIENCE_MILLIS), Ok(1));
     assert_eq!(transport.write(b"too late").unwrap_err().kind(), ErrorKind::BrokenPipe);
     let status = std::fs::read_to_string("/proc/thread-self/status").unwrap();
     assert!(status.contains("SigPnd:\t0000000000000000"), "{status}");

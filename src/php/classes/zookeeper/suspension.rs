@@ -2,7 +2,7 @@
 
 use super::callbacks::Suspension;
 use super::object::ZooKeeper;
-use crate::client::{self, Client};
+use crate::client::{self, Client, mailbox};
 use crate::session::{Event, EventKind, Handle, State, Token};
 use std::collections::BTreeSet;
 
@@ -46,14 +46,14 @@ impl ZooKeeper {
             _ => {
                 let mut held = Vec::from_iter(std::mem::take(&mut self.suspension.borrow_mut().held));
                 held.sort_unstable_by_key(|(_, number)| *number);
-                client::post(held.into_iter().map(|(event, _)| event).collect());
+                mailbox::post(held.into_iter().map(|(event, _)| event).collect());
             }
         }
     }
 
     /// Code that waits for a watch would wait for ever, so each is told of the expiry, as with PECL's extension.
     fn wake_watches(&self, watches: BTreeSet<Token>) {
-        client::post(watches.iter().map(|&token| Event { token, kind: EventKind::State(State::Expired) }).collect());
+        mailbox::post(watches.iter().map(|&token| Event { token, kind: EventKind::State(State::Expired) }).collect());
         self.suspension.borrow_mut().unwoken = watches;
     }
 

@@ -1,0 +1,43 @@
+//! Fork. The child closes its copies of the descriptors at once, and does the rest on first use,
+//! since most children only `exec`.
+
+use super::lock::{self, Guard};
+use super::mailbox;
+use crate::client::net::lookup;
+use crate::client::sys::fork;
+use std::cell::RefCell;
+use std::sync::{MutexGuard, Once, OnceLock};
+
+static AFTERWARDS: OnceLock<fn()> = OnceLock::new();
+
+thread_local! {
+    /// Held across the fork, so that all other threads are between turns.
+    static HELD: RefCell<Option<(MutexGuard<'static, ()>, Guard)>> = const { RefCell::new(None) };
+}
+
+/// Sets what is called in the child of each fork, once its mailbox has been emptied.
+pub fn after_fork(afterwards: fn()) {
+    AFTERWARDS.get_or_init(|| afterwards);
+    install_handlers();
+}
+
+pub(in crate::client) fn install_handlers() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| fork::follow(before, in_parent, in_child));
+}
+
+extern "C" fn before() {
+    HELD.set(Some(lock::lock_all()));
+    lookup::await_quiet();
+}
+
+extern "C" fn in_parent() {
+    HELD.take();
+}
+
+extern "C" fn in_child() {
+    let Some((_next, mut reactor)) = HELD.take() else { return };
+    reactor.iter_mut().for_each(|reactor| reactor.drop_descriptors());
+    mailbox::current().follow_fork();
+    AFTERWARDS.get().into_iter().for_each(|afterwards| afterwards());
+}
