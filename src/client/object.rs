@@ -4,8 +4,9 @@ use super::config::Config;
 use super::driver::reactor::Reactor;
 use super::driver::turns::enter;
 use super::driver::{clean_up, fork};
-use crate::proto::{CREATOR_ACL, Credential, OPEN_ACL, Path, Result};
-use crate::session::{CallOptions, Handle, Owner, Token};
+use crate::proto::{CREATOR_ACL, Credential, OPEN_ACL, Path, Request, Result, SessionId, Stat};
+use crate::session::{CallOptions, Handle, Owner, State, Token};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,7 +15,7 @@ pub struct Client {
     config: Config,
     timeout: Duration,
     handle: Handle,
-    /// Sessions for earlier credentials, on which it still has nodes or watches.
+    /// Sessions that it has moved from, on which it still has nodes or watches.
     earlier: Vec<Handle>,
 }
 
@@ -38,7 +39,7 @@ impl Client {
         &self.handle
     }
 
-    /// What it used for earlier credentials, and still has something on.
+    /// What it has moved from, and still has something on.
     pub fn earlier(&self) -> &[Handle] {
         &self.earlier
     }
@@ -60,17 +61,63 @@ impl Client {
             if !self.config.auth.contains(&credential) {
                 let mut config = self.config.clone();
                 config.auth.push(credential);
-                let handle = join(reactor, &config, self.timeout, &self.handle.owner, self.handle.options.clone())?;
-                let (old, owner) = (std::mem::replace(&mut self.handle, handle), self.handle.owner.id());
-                self.config = config;
-                let has_something = old.session.lock().demote(owner);
-                match has_something || old.session.has_tasks_of(owner) {
-                    true => self.earlier.push(old),
-                    false => reactor.pool.leave(&old.session, owner, true, reactor.now),
-                }
+                self.move_on(reactor, config)?;
             }
             verdict.into_iter().for_each(|token| self.handle.session.lock().request_verdict(token));
             Ok(())
+        })
+    }
+
+    /// The program is to be shown the session's id, by which it may know its nodes. So that no two threads get the
+    /// same, later calls move to a session that no other thread uses. Returns whether other threads have objects.
+    pub fn claim_session(&mut self) -> Result<bool> {
+        enter(|reactor| {
+            if reactor.pool.stop_sharing_among_threads(&self.handle.session) {
+                self.move_on(reactor, self.config.clone())?;
+                // Its server may be behind the one that has shown the program its own writes.
+                let mut machine = self.handle.session.lock();
+                if machine.state() == State::Connected {
+                    machine.send(&Request::Sync { path: "/" }, |_, _| {});
+                }
+            }
+            Ok(reactor.pool.is_used_by_others())
+        })
+    }
+
+    fn move_on(&mut self, reactor: &mut Reactor, config: Config) -> Result<()> {
+        let handle = join(reactor, &config, self.timeout, &self.handle.owner, self.handle.options.clone())?;
+        let (old, owner) = (std::mem::replace(&mut self.handle, handle), self.handle.owner.id());
+        self.config = config;
+        let has_something = old.session.lock().demote(owner);
+        match has_something || old.session.has_tasks_of(owner) {
+            true => self.earlier.push(old),
+            false => reactor.pool.leave(&old.session, owner, true, reactor.now),
+        }
+        Ok(())
+    }
+
+    /// A node that it made before it moved is still its own, and so shows the id of its present session.
+    pub fn shown_stat(&self, path: &Path, mut stat: Stat) -> Stat {
+        let has_it = |handle: &Handle| {
+            let machine = handle.session.lock();
+            machine.identity().0 == stat.ephemeral_owner && machine.node_of(handle.owner.id(), path).is_some()
+        };
+        if self.earlier.iter().any(has_it) {
+            let present = self.handle.session.lock().identity().0;
+            stat.ephemeral_owner = Some(present).filter(|id| *id != SessionId(0)).unwrap_or(stat.ephemeral_owner);
+        }
+        stat
+    }
+
+    /// The running thread's nodes on each of its sessions that threads have shared, the present one first.
+    pub fn own_nodes_among_threads(&self) -> Vec<(Handle, BTreeSet<Path>)> {
+        let own_nodes = |reactor: &mut Reactor, handle: &Handle| {
+            let (owners, machine) = (reactor.pool.own_members(&handle.session)?, handle.session.lock());
+            let nodes = owners.into_iter().flat_map(|owner| machine.nodes_of(owner));
+            Some((handle.clone(), nodes.map(|(.., path)| path.clone()).collect()))
+        };
+        enter(|reactor| {
+            [&self.handle].into_iter().chain(&self.earlier).filter_map(|handle| own_nodes(reactor, handle)).collect()
         })
     }
 

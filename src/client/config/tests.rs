@@ -33,6 +33,7 @@ fn a_bare_host_gets_every_default() {
         creator_acl: false,
         max_packet: 1_048_575,
         max_value: None,
+        shuffle: true,
     };
     assert_eq!(parse("localhost", &[]), Ok(expected));
 }

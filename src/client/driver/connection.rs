@@ -40,6 +40,8 @@ pub(in crate::client) struct Connection {
     pub(super) sharing: Sharing,
     /// Where each member's events go.
     pub(super) members: BTreeMap<OwnerId, Arc<Mailbox>>,
+    /// Whether threads have ever shared it.
+    pub(super) has_mixed_threads: bool,
     /// When an object last left it.
     pub(super) last_used: Time,
     pub(super) role: Role,
@@ -60,8 +62,20 @@ struct Outlook {
 
 impl Connection {
     pub(super) fn new(session: Session, identity: Identity, sharing: Sharing, dialer: Dialer) -> Self {
-        let (members, last_used, role, socket, last_large_reply, outlook) = Default::default();
-        Self { session, identity, sharing, members, last_used, role, dialer, socket, last_large_reply, outlook }
+        let (members, has_mixed_threads, last_used, role, socket, last_large_reply, outlook) = Default::default();
+        Self {
+            session,
+            identity,
+            sharing,
+            members,
+            has_mixed_threads,
+            last_used,
+            role,
+            dialer,
+            socket,
+            last_large_reply,
+            outlook,
+        }
     }
 
     pub(super) fn sockets(&mut self) -> impl Iterator<Item = &mut Socket> {

@@ -45,6 +45,7 @@ impl Pool {
                 self.connections.last_mut().expect("it has just been added")
             }
         };
+        connection.has_mixed_threads |= connection.is_used_by_others(&thread);
         connection.members.insert(owner, thread);
         Ok(connection.session.clone())
     }
@@ -60,6 +61,18 @@ impl Pool {
             self.per_thread.push(connection.identity.clone());
         }
         connection.is_used_by_others(&mailbox::current())
+    }
+
+    /// Whether another thread has an object on any session.
+    pub fn is_used_by_others(&self) -> bool {
+        let thread = mailbox::current();
+        self.connections.iter().any(|connection| connection.is_used_by_others(&thread))
+    }
+
+    /// The running thread's owners on a session that threads have shared. None for any other session.
+    pub fn own_members(&mut self, session: &Session) -> Option<Vec<OwnerId>> {
+        let connection = self.find(session).filter(|connection| connection.has_mixed_threads)?;
+        Some(connection.members_on(&mailbox::current()).collect())
     }
 
     /// Takes an object off a session. If it was the last and `keep` is false, the session ends.

@@ -142,7 +142,10 @@ impl Reactor {
     /// Reads what the keeper has woken for, and ticks.
     pub(super) fn read_ready(&mut self, ready: &[Ready]) {
         for socket in self.sockets().filter(|it| ready.contains(&Ready::Socket(it.descriptor().as_fd().as_raw_fd()))) {
-            socket.registration = Registration::Spent;
+            // One that was never armed has only inherited the number of a closed socket.
+            if let Registration::Armed(_) = socket.registration {
+                socket.registration = Registration::Spent;
+            }
             if !socket.is_lent() {
                 socket.read();
             }

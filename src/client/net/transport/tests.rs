@@ -164,6 +164,6 @@ fn writing_after_the_end_of_the_stream_raises_no_signal() {
 fn dropping_it_leaves_the_connection_to_another_holder_of_the_descriptor() {
     let mut transport = connect(None, echo);
     assert_eq!(exchange(&mut transport, b"first").unwrap(), "first");
-    drop(Transport { socket: QuietSocket(transport.socket.0.try_clone().unwrap()), tunnel: None });
+    drop(Transport { socket: Descriptor(Arc::new(transport.socket.0.try_clone().unwrap())), tunnel: None });
     assert_eq!(exchange(&mut transport, b"second").unwrap(), "second");
 }

@@ -66,7 +66,7 @@ fn inspect<T>(call: &Call, look: impl FnOnce(&Machine) -> T) -> PhpResult<T> {
 }
 
 pub fn get_client_id(call: &Call) -> PhpResult<Zval> {
-    call.this::<ZooKeeper>()?.owner.note_sign_of_expiry();
+    call.this::<ZooKeeper>()?.claim_session()?;
     let (session, password) = inspect(call, |machine| (machine.identity().0, machine.identity().1.clone()))?;
     protect(|| list([&session.0 as &dyn ToPhp, &Binary(&password.0)].into_iter()))
 }
@@ -88,8 +88,9 @@ pub fn is_connected(call: &Call) -> PhpResult<bool> {
 }
 
 pub fn get_session_id(call: &Call) -> PhpResult<i64> {
-    let handle = call.this::<ZooKeeper>()?.handle()?;
+    let handle = call.this::<ZooKeeper>()?.claim_session()?;
     let session = wait::call(handle.connected())?;
+    // The wait may have gone through an expiry.
     handle.owner.note_sign_of_expiry();
     Ok(session.0)
 }

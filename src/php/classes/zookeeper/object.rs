@@ -6,7 +6,7 @@ use crate::client::{self, Client, Config};
 use crate::php::engine::{Array, Callable, Instance, Native, PhpResult, Zval};
 use crate::php::state::request;
 use crate::php::wait;
-use crate::proto::{Code, Credential, Error, Path, Result};
+use crate::proto::{Code, Credential, Error, Path, Result, SessionId, Stat};
 use crate::session::{Handle, Owner, OwnerId, Program, State, Token};
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -170,7 +170,7 @@ impl ZooKeeper {
         self.handle.borrow().clone().ok_or(Error::new(Code::NOT_OPEN))
     }
 
-    /// The handles for earlier credentials, on which the object still has something.
+    /// The sessions that the object has moved from, and still has something on.
     pub fn earlier_handles(&self) -> Vec<Handle> {
         self.client.borrow().iter().flat_map(Client::earlier).cloned().collect()
     }
@@ -198,11 +198,34 @@ impl ZooKeeper {
     pub fn add_credential(&self, credential: Credential, completion: Option<Callable>) -> Result<()> {
         self.handle()?;
         let verdict = completion.map(|completion| self.add_callback(completion));
+        self.move_client(|client| client.add_credential(credential, verdict))
+    }
+
+    /// The handle of a session whose id the program may be shown.
+    pub fn claim_session(&self) -> Result<Rc<Handle>> {
+        self.handle()?;
+        let has_rivals = self.client.borrow().is_some() && self.move_client(Client::claim_session)?;
+        let handle = self.handle()?;
+        // Until then its id is 0, as may be that of another thread's. PECL's extension shows that in an outage too.
+        if has_rivals && handle.session.lock().identity().0 == SessionId(0) {
+            let _ = wait::call(handle.connected());
+        }
+        self.owner.note_sign_of_expiry();
+        Ok(handle)
+    }
+
+    /// Makes a change that can move the client to another session.
+    fn move_client<T>(&self, change: impl FnOnce(&mut Client) -> Result<T>) -> Result<T> {
         let mut client = self.client.borrow_mut();
         let client = client.as_mut().ok_or(Error::new(Code::NOT_OPEN))?;
-        client.add_credential(credential, verdict)?;
+        let result = change(client)?;
         self.handle.replace(Some(Rc::new(client.handle().clone())));
-        Ok(())
+        Ok(result)
+    }
+
+    /// A node's stat as the program is to see it.
+    pub fn shown_stat(&self, path: &Path, stat: Stat) -> Stat {
+        self.client.borrow().as_ref().map_or(stat, |client| client.shown_stat(path, stat))
     }
 
     /// The program is deleting `path`.

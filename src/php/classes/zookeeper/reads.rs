@@ -2,6 +2,7 @@
 
 use super::object::ZooKeeper;
 use super::watches::watching;
+use crate::client::Client;
 use crate::php::classes::convert::OrFalse;
 use crate::php::engine::{
     Array, Binary, Call, Callable, Instance, PhpResult, Reference, ToPhp, Zval, list, protect, values,
@@ -53,7 +54,7 @@ pub fn get(
     if let (Some(data), Ok(limit @ 1..)) = (&mut data, usize::try_from(max_size)) {
         data.truncate(limit);
     }
-    stat_info.assign(stat)?;
+    stat_info.assign(zk.shown_stat(&path, stat))?;
     Ok(data.map(Binary))
 }
 
@@ -61,7 +62,7 @@ pub fn exists(call: &Call, path: &[u8], callback: Option<Callable>) -> PhpResult
     let zk = call.this::<ZooKeeper>()?;
     let (handle, path) = target(&zk, path, false)?;
     let read = async |subscription| handle.exists(&path, subscription).await;
-    watching(&zk, &path, WatchKind::Data, callback, read).map(OrFalse)
+    Ok(OrFalse(watching(&zk, &path, WatchKind::Data, callback, read)?.map(|stat| zk.shown_stat(&path, stat))))
 }
 
 pub fn get_children(call: &Call, path: &[u8], callback: Option<Callable>) -> PhpResult<Names> {
@@ -84,6 +85,7 @@ pub fn unwatch(call: &Call, path: &[u8], callback: Option<Callable>) -> PhpResul
 pub fn get_acl(call: &Call, path: &[u8]) -> PhpResult<Zval> {
     let (handle, path) = readable_target(call, path)?;
     let (acl, stat) = wait::call(handle.acl(&path))?;
+    let stat = call.this::<ZooKeeper>()?.shown_stat(&path, stat);
     protect(|| list([&stat as &dyn ToPhp, &acl].into_iter()))
 }
 
@@ -103,8 +105,18 @@ pub fn get_many(call: &Call, given: &Zval) -> PhpResult<Zval> {
 }
 
 pub fn get_ephemerals(call: &Call, prefix: &[u8]) -> PhpResult<Vec<String>> {
-    let handle = call.this::<ZooKeeper>()?.begin_call()?;
-    let mut paths = wait::call(handle.ephemerals(&handle.options.chroot.resolve_prefix(prefix)?))?;
+    let zk = call.this::<ZooKeeper>()?;
+    let handle = zk.begin_call()?;
+    let prefix = handle.options.chroot.resolve_prefix(prefix)?;
+    let mut paths = wait::call(handle.ephemerals(&prefix))?;
+    let shared = zk.client.borrow().as_ref().map(Client::own_nodes_among_threads);
+    for (other, own) in shared.into_iter().flatten() {
+        let listed = match other.session == handle.session {
+            true => std::mem::take(&mut paths),
+            false => wait::call(other.ephemerals(&prefix))?,
+        };
+        paths.extend(listed.into_iter().filter(|path| own.contains(path)));
+    }
     paths.sort_unstable();
     Ok(paths.iter().map(|path| handle.shown(path).to_owned()).collect())
 }
