@@ -6,7 +6,7 @@ BENCH_JARS = curator-client curator-framework curator-recipes guava netty-codec 
 BENCH_CLASS_PATH = $(subst $() ,:,$(BENCH_JARS:%=/usr/share/java/%.jar))
 BENCH_RUN = BENCH_CLASS_PATH=$(BENCH_CLASS_PATH) $(PHP) -d memory_limit=2G bench/run.php $(BENCH)
 
-.PHONY: bench bench-docs bench-peers lint-bench
+.PHONY: bench bench-docs bench-peers bench-waiters lint-bench
 
 bench: deps-bench build bench-peers
 	@$(BENCH_RUN)
@@ -14,6 +14,10 @@ bench: deps-bench build bench-peers
 # Also puts the tables and the chart into the manual.
 bench-docs: deps-bench build bench-peers
 	@$(BENCH_RUN) docs/performance.md
+
+# What a reply costs with many tasks waiting. It needs no server and no PHP.
+bench-waiters:
+	@$(CARGO) bench --quiet --locked --no-default-features --bench waiters --target-dir $(BENCH)/waiters
 
 bench-peers: $(BENCH)/c-peer $(BENCH)/CuratorPeer.class
 	$(CARGO) build --release --locked $(BENCH_CRATE) --target-dir $(BENCH)
