@@ -179,11 +179,6 @@ final class LoadCheck extends ThreadsTestCase
         $this->startApache($vars + ['journal' => $this->journal->path, 'endings' => $endings], $ini);
     }
 
-    private function visitors(string $source, int $limit): Visitors
-    {
-        return $this->own(new Visitors($this->apache, $source, self::THREADS, $limit));
-    }
-
     /** The deadline is for each step forward, so that a slow machine passes and a stall does not. */
     private function awaitTurns(int $turns, ?callable $meanwhile = null): void
     {

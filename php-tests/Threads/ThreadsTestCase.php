@@ -63,6 +63,12 @@ abstract class ThreadsTestCase extends TestCase
         return $requests;
     }
 
+    /** Keeps every thread busy with a page, for so many requests at most. */
+    protected function visitors(string $source, int $limit): Visitors
+    {
+        return $this->own(new Visitors($this->apache, $source, self::THREADS, $limit));
+    }
+
     protected function awaitChildren(int $count, string $path): void
     {
         $this->eventuallySame($count, fn (): int => count($this->observer->getChildren($this->root . $path)));
