@@ -140,11 +140,16 @@ final class Proxy implements Stoppable
         return array_keys($this->order('passwords'));
     }
 
-    /** Expires every session seen so far, without needing its owner to tell the password. */
-    public function expireSessions(): void
+    /**
+     * Expires sessions, without needing their owner to tell the password.
+     *
+     * @param ?list<int> $sessions By default all that were seen so far.
+     */
+    public function expireSessions(?array $sessions = null): void
     {
-        foreach ($this->order('passwords') as $sessionId => $password) {
-            Wire::expire($this->upstream, $sessionId, (string) hex2bin($password));
+        $passwords = $this->order('passwords');
+        foreach ($sessions ?? array_keys($passwords) as $sessionId) {
+            Wire::expire($this->upstream, $sessionId, (string) hex2bin($passwords[$sessionId]));
         }
     }
 

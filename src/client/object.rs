@@ -4,8 +4,8 @@ use super::config::Config;
 use super::driver::reactor::Reactor;
 use super::driver::turns::enter;
 use super::driver::{clean_up, fork};
-use crate::proto::{CREATOR_ACL, Credential, OPEN_ACL, Path, Request, Result, SessionId, Stat};
-use crate::session::{CallOptions, Handle, Owner, State, Token};
+use crate::proto::{CREATOR_ACL, Credential, OPEN_ACL, Path, Result, SessionId, Stat};
+use crate::session::{CallOptions, Handle, Owner, Token};
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
@@ -69,18 +69,15 @@ impl Client {
     }
 
     /// The program is to be shown the session's id, by which it may know its nodes. So that no two threads get the
-    /// same, later calls move to a session that no other thread uses. Returns whether other threads have objects.
+    /// same, later calls move off a session that threads have shared. Returns whether it has rivals in other threads.
     pub fn claim_session(&mut self) -> Result<bool> {
         enter(|reactor| {
-            if reactor.pool.stop_sharing_among_threads(&self.handle.session) {
-                self.move_on(reactor, self.config.clone())?;
-                // Its server may be behind the one that has shown the program its own writes.
-                let mut machine = self.handle.session.lock();
-                if machine.state() == State::Connected {
-                    machine.send(&Request::Sync { path: "/" }, |_, _| {});
-                }
+            let was_shared = reactor.pool.stop_sharing_among_threads(&self.handle.session);
+            if was_shared {
+                // To a new one, since the program may have seen a pooled one's id as the owner of another's node.
+                self.move_on(reactor, Config { persistent: false, ..self.config.clone() })?;
             }
-            Ok(reactor.pool.is_used_by_others())
+            Ok(was_shared || reactor.pool.is_used_by_others())
         })
     }
 

@@ -40,7 +40,7 @@ pub(in crate::client) struct Connection {
     pub(super) sharing: Sharing,
     /// Where each member's events go.
     pub(super) members: BTreeMap<OwnerId, Arc<Mailbox>>,
-    /// Whether threads have ever shared it.
+    /// Whether threads have shared it since it was last unused.
     pub(super) has_mixed_threads: bool,
     /// When an object last left it.
     pub(super) last_used: Time,

@@ -45,6 +45,7 @@ impl Pool {
                 self.connections.last_mut().expect("it has just been added")
             }
         };
+        connection.has_mixed_threads &= !connection.members.is_empty();
         connection.has_mixed_threads |= connection.is_used_by_others(&thread);
         connection.members.insert(owner, thread);
         Ok(connection.session.clone())
@@ -54,13 +55,14 @@ impl Pool {
         self.connections.iter_mut().find(|connection| connection.session == *session)
     }
 
-    /// From now on, no thread joins another on a session like this one. Returns whether another is on it already.
+    /// From now on, no thread joins another on a session like this one. Returns whether threads have shared it:
+    /// one that has left may still have a node in a stat that the program has read.
     pub fn stop_sharing_among_threads(&mut self, session: &Session) -> bool {
         let Some(connection) = self.connections.iter().find(|it| it.session == *session) else { return false };
         if connection.sharing == Sharing::Pooled && !self.per_thread.contains(&connection.identity) {
             self.per_thread.push(connection.identity.clone());
         }
-        connection.is_used_by_others(&mailbox::current())
+        connection.has_mixed_threads
     }
 
     /// Whether another thread has an object on any session.

@@ -96,7 +96,8 @@ pub fn create_with_ttl(
 
 pub fn set(call: &Call, path: &[u8], data: Option<&[u8]>, version: i64, stat: Reference) -> PhpResult<bool> {
     let zk = call.this::<ZooKeeper>()?;
-    stat.assign(write(&zk, set_step(&zk, path, data, version)?)?.1.stat)?;
+    let (_, written) = write(&zk, set_step(&zk, path, data, version)?)?;
+    stat.assign(written.stat.map(|stat| zk.shown_stat(&written.path, stat)))?;
     Ok(true)
 }
 
