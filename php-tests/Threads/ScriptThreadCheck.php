@@ -70,7 +70,9 @@ final class ScriptThreadCheck extends TestCase
     public function testThreadsThatHaveEndedLeaveNothingAndHearOfNothing(): void
     {
         $link = $this->proxy();
-        $script = $this->script('$descriptors = function () use ($zk, $root, $thread) {
+        // A thread gets a descriptor at its first long wait, which a slow reply must not move into the counts.
+        $script = $this->script('ZooKeeper::wait(0.01);
+            $descriptors = function () use ($zk, $root, $thread) {
                 thread_start($thread);
                 thread_join();
                 $zk->set($root, "changed");
