@@ -14,13 +14,13 @@ pub struct Latest<T>(Arc<Fetch<T>>);
 pub struct WeakLatest<T>(Weak<Fetch<T>>);
 
 impl<T> Latest<T> {
-    /// `fetch` gives nothing if the state is no news.
+    /// `fetch` gives nothing if the state has not changed.
     pub fn new(fetch: impl Fn() -> Option<T> + Send + Sync + 'static) -> (Self, WeakLatest<T>) {
         let fetch: Arc<Fetch<T>> = Arc::new(fetch);
         (Self(fetch.clone()), WeakLatest(Arc::downgrade(&fetch)))
     }
 
-    /// The state now, unless it is no news.
+    /// The state now, unless it has not changed.
     pub fn fetch(&self) -> Option<T> {
         (self.0)()
     }

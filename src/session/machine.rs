@@ -102,7 +102,7 @@ impl Machine {
         self.link.last_zxid
     }
 
-    /// Moves the clock, before bytes or news of the connection are fed in.
+    /// Moves the clock, before bytes or the end of a connection are fed in.
     pub fn set_time(&mut self, now: Time) {
         self.now = now;
     }

@@ -48,7 +48,7 @@ pub struct Connection {
     pipes: [Pipe; 2],
     /// What has arrived for the process.
     pub input: BytesMut,
-    pub has_news: bool,
+    pub has_new_input: bool,
     pub has_ended: bool,
     is_abandoned: bool,
 }
@@ -86,8 +86,8 @@ impl Network {
         self.last_id += 1;
         let id = self.stage.ensemble.borrow_mut().accept(server, self.last_id).then_some(self.last_id)?;
         let (pipes, input) = Default::default();
-        let (has_news, has_ended, is_abandoned) = (false, false, false);
-        self.connections.push(Connection { id, process, server, pipes, input, has_news, has_ended, is_abandoned });
+        let (has_new_input, has_ended, is_abandoned) = (false, false, false);
+        self.connections.push(Connection { id, process, server, pipes, input, has_new_input, has_ended, is_abandoned });
         Some(id)
     }
 
@@ -170,7 +170,7 @@ impl Network {
         let (bytes, is_drained) = (&pipe.in_flight[..count], count == pipe.in_flight.len());
         if direction == DOWN {
             connection.input.extend_from_slice(bytes);
-            connection.has_news |= count > 0;
+            connection.has_new_input |= count > 0;
             connection.has_ended = is_drained && pipe.is_shut;
         } else {
             let mut ensemble = self.stage.ensemble.borrow_mut();

@@ -120,9 +120,9 @@ impl Process {
             self.host.alarm.set(NEVER);
             self.programs.retain_mut(|program| !program.needs_poll() || program.goes_on());
             session.settle();
-            let has_news = self.flush(network, &mut session.lock());
+            let has_new_input = self.flush(network, &mut session.lock());
             let is_any_woken = self.programs.iter().any(Task::is_woken);
-            if !self.deliver_events() && !has_news && !is_any_woken {
+            if !self.deliver_events() && !has_new_input && !is_any_woken {
                 break;
             }
         }
@@ -155,7 +155,7 @@ impl Process {
     fn read(&mut self, network: &mut Network, machine: &mut Machine) {
         let Line::Up(id) = self.line else { return };
         let connection = network.connection(id);
-        if std::mem::take(&mut connection.has_news) && machine.is_linked() {
+        if std::mem::take(&mut connection.has_new_input) && machine.is_linked() {
             machine.receive(&mut connection.input);
         }
         if connection.has_ended {
@@ -241,7 +241,7 @@ impl Process {
         if !machine.is_linked() {
             return self.hang_up(network);
         }
-        connection.has_news = false;
+        connection.has_new_input = false;
         self.line = Line::Up(id);
         self.host.offline_since.set(None);
     }

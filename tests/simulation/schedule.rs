@@ -86,16 +86,16 @@ impl Schedule {
         self.steps += 1;
         assert!(self.steps < STEP_LIMIT, "all make progress: something spins");
         self.network.advance(|process| self.processes[process].wake());
-        let mut has_news = stage.audit.borrow_mut().check_log(&stage.ensemble.borrow());
+        let mut has_new_input = stage.audit.borrow_mut().check_log(&stage.ensemble.borrow());
         for (index, process) in self.processes.iter_mut().enumerate().filter(|(_, process)| process.next_due() <= now) {
             let was_offline = process.host.offline_since.get().is_some();
             process.turn(&mut self.network);
             if was_offline || process.host.offline_since.get().is_some() {
                 self.last_outage = now;
             }
-            (self.active, has_news) = (index, true);
+            (self.active, has_new_input) = (index, true);
         }
-        if has_news {
+        if has_new_input {
             stage.audit.borrow_mut().check_holders(&stage.ensemble.borrow());
         }
         if stage.is_stormy() {

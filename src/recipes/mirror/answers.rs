@@ -38,7 +38,7 @@ impl Tree {
 
     /// Reports what leads to `actual`, and returns whether it is a node that was not known.
     pub(super) fn catch_up(&mut self, path: &Path, actual: KnownState) -> bool {
-        let events = self.entries.get_mut(path).map(|entry| entry.seen.catch_up(WatchKind::Data, actual));
+        let events = self.entries.get_mut(path).map(|entry| entry.known.catch_up(WatchKind::Data, actual));
         let mut is_new = false;
         for event in events.into_iter().flatten() {
             is_new |= event == EventType::Created;
@@ -73,7 +73,7 @@ impl Tree {
     fn take_stat(&mut self, path: &Path, stat: Option<Stat>) {
         let Some(entry) = self.entries.get(path) else { return };
         let is_known =
-            |stat| (entry.seen, entry.cversion) == (KnownState::of(WatchKind::Data, Some(stat)), stat.cversion);
+            |stat| (entry.known, entry.cversion) == (KnownState::of(WatchKind::Data, Some(stat)), stat.cversion);
         if entry.data.is_none() || !stat.is_some_and(is_known) {
             self.jobs.push(Purpose::Urgent, Job::Read(path.clone()));
         }

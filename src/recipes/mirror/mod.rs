@@ -187,8 +187,8 @@ impl Mirror {
             }
             TreeEvent::Audit if inner.feed == Feed::On => inner.tree.begin_audit(machine.last_zxid()),
             // Whoever keeps the data shows a state, and not the changes that lead to it.
-            TreeEvent::Found { path, seen, children } if !inner.tree.keeps_data && inner.is_walking() => {
-                inner.tree.note_found(path, seen);
+            TreeEvent::Found { path, known, children } if !inner.tree.keeps_data && inner.is_walking() => {
+                inner.tree.note_found(path, known);
                 children
                     .iter()
                     .flat_map(|names| names.iter())

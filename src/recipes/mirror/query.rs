@@ -59,12 +59,12 @@ impl Tree {
         let any = certainty == Certainty::LastKnown;
         let verified = |entry: &Entry| any || entry.currency != Currency::Unverified;
         if let Some(entry) =
-            self.entries.get_mut(path).filter(|entry| entry.data.is_some() || entry.seen != KnownState::Absent)
+            self.entries.get_mut(path).filter(|entry| entry.data.is_some() || entry.known != KnownState::Absent)
         {
             entry.wanted = true;
             return match query {
                 _ if !verified(entry) => None,
-                _ if entry.seen == KnownState::Absent => Some(query.absence()),
+                _ if entry.known == KnownState::Absent => Some(query.absence()),
                 Query::Exists => Some(View::Exists(true)),
                 Query::Data => {
                     entry.data.clone().filter(|_| any || entry.currency == Currency::Current).map(View::Data)
@@ -76,7 +76,7 @@ impl Tree {
             };
         }
         let (name, above) = self.nearest(path).filter(|(_, above)| verified(above) && (any || !above.listing))?;
-        if above.seen == KnownState::Absent && above.data.is_some() {
+        if above.known == KnownState::Absent && above.data.is_some() {
             return Some(query.absence());
         }
         match above.children.as_ref()?.contains(name) {

@@ -23,7 +23,7 @@ pub(super) enum Currency {
 }
 
 pub(super) struct Entry {
-    pub seen: KnownState,
+    pub known: KnownState,
     pub currency: Currency,
     /// The outer `None`: not read yet, or not readable.
     pub data: Option<Option<Arc<[u8]>>>,
@@ -44,7 +44,7 @@ pub(super) struct Entry {
 
 impl Entry {
     const UNKNOWN: Self = Self {
-        seen: KnownState::Absent,
+        known: KnownState::Absent,
         currency: Currency::Unverified,
         data: None,
         children: None,
@@ -74,7 +74,7 @@ pub(in crate::recipes) struct Tree {
     pub(super) root: Path,
     pub(super) entries: HashMap<Path, Entry>,
     pub(super) size: usize,
-    /// The first walk is over. What it found is no news.
+    /// The first walk is over. What it found is not reported.
     pub(super) is_loaded: bool,
     pub(super) keeps_data: bool,
     /// It has outgrown its room, so only what is asked for is read.
@@ -202,20 +202,20 @@ impl Tree {
         }
     }
 
-    /// A call has found a node, in the state `seen` if it got a stat. It is reported now, since the walk may
+    /// A call has found a node, in the state `known` if it got a stat. It is reported now, since the walk may
     /// never get to it.
-    pub(super) fn note_found(&mut self, path: &Path, seen: Option<KnownState>) {
+    pub(super) fn note_found(&mut self, path: &Path, known: Option<KnownState>) {
         if self.is_left_to_walk(path) {
             self.discover(path);
-            let is_unknown = self.entries[path].seen == KnownState::Absent;
-            seen.or(is_unknown.then_some(KnownState::NEW)).map(|seen| self.catch_up(path, seen));
+            let is_unknown = self.entries[path].known == KnownState::Absent;
+            known.or(is_unknown.then_some(KnownState::NEW)).map(|known| self.catch_up(path, known));
         }
     }
 
     /// Reports what must have come before a notification, and was not told since the node was hidden.
     fn note_untold(&mut self, event: EventType, path: &Path) {
         let is_known_absent = || match self.entries.get(path) {
-            Some(entry) => entry.seen == KnownState::Absent,
+            Some(entry) => entry.known == KnownState::Absent,
             None => (self.nearest(path))
                 .is_some_and(|(name, above)| above.children.as_ref().is_some_and(|names| !names.contains(name))),
         };
@@ -224,7 +224,7 @@ impl Tree {
                 self.add(path);
                 self.catch_up(path, KnownState::NEW);
             }
-            EventType::Created if self.entries.get(path).is_some_and(|entry| entry.seen != KnownState::Absent) => {
+            EventType::Created if self.entries.get(path).is_some_and(|entry| entry.known != KnownState::Absent) => {
                 self.lose_descendants(path);
                 self.catch_up(path, KnownState::Absent);
             }
@@ -244,9 +244,9 @@ impl Tree {
         if left_to_walk {
             // The program may have read a state of the node of which the walk would find no trace.
             if event != EventType::Changed && self.is_loaded {
-                let seen =
-                    self.entries.get_mut(path).map(|entry| std::mem::replace(&mut entry.seen, KnownState::Absent));
-                let unreported: &[_] = match (seen.unwrap_or(KnownState::Absent), event) {
+                let known =
+                    self.entries.get_mut(path).map(|entry| std::mem::replace(&mut entry.known, KnownState::Absent));
+                let unreported: &[_] = match (known.unwrap_or(KnownState::Absent), event) {
                     (KnownState::Present { .. }, _) => &[EventType::Deleted],
                     (KnownState::Absent, EventType::Deleted) => &[EventType::Created, EventType::Deleted],
                     (KnownState::Absent, _) => &[],
@@ -269,7 +269,7 @@ impl Tree {
                 (entry.data, entry.cversion) = (None, 0);
                 entry.set_children(Some(&Names::default()));
             }
-            entry.seen.advance(event);
+            entry.known.advance(event);
             entry.currency = Currency::Changed;
         });
         if own != Some(Currency::Changed) {

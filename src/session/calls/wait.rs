@@ -191,11 +191,11 @@ impl Handle {
     /// The same until one of `watches` has fired, or `node` is lost.
     pub async fn await_watches(&self, wait: &Wait, watches: &[&OneShotWatch], node: Option<&OwnNode>) -> Result<bool> {
         let tokens = watches.iter().map(|watch| watch.token).chain(node.map(OwnNode::token));
-        let has_news = |machine: &mut Machine| {
+        let is_done = |machine: &mut Machine| {
             watches.iter().any(|watch| !machine.is_subscribed(watch.token))
                 || node.is_some_and(|node| node.is_lost(machine))
         };
-        self.park(wait, &Vec::from_iter(tokens.map(Topic::Token)), has_news).await
+        self.park(wait, &Vec::from_iter(tokens.map(Topic::Token)), is_done).await
     }
 
     /// Waits until `look` finds something, through any outage. `None` if it found nothing in time.

@@ -76,8 +76,8 @@ impl Leases {
 impl Machine {
     /// A request that was sent at `sent` has been answered. A sample of them is enough.
     pub(in crate::session) fn note_answer(&mut self, sent: Time) {
-        let is_news = |(_, answered): &(Time, Time)| self.now - *answered >= self.link.timeout / 24;
-        if self.is_serving() && self.leases.unreported.back().is_none_or(is_news) {
+        let is_spaced_out = |(_, answered): &(Time, Time)| self.now - *answered >= self.link.timeout / 24;
+        if self.is_serving() && self.leases.unreported.back().is_none_or(is_spaced_out) {
             self.leases.unreported.push_back((sent, self.now));
             self.age_answers();
         }

@@ -38,11 +38,11 @@ impl Machine {
         } else if matches!(entry.lease.turn, Turn::Holding { is_lock: true, .. }) {
             standing.lost_locks.insert(path.clone());
         }
-        let is_news = standing.listening || entry.role.may_be_lock();
+        let is_told = standing.listening || entry.role.may_be_lock();
         drop(standing);
         self.notify(Topic::Token(token.owner.session_token()));
         warn!("lost the ephemeral node {path}: {why}");
-        if is_news {
+        if is_told {
             self.emit(token.owner.session_token(), EventKind::Lost(path));
         }
     }

@@ -135,12 +135,12 @@ impl Machine {
     /// set last, and not at all if anybody deleted it.
     pub(super) fn follow(&mut self, token: Token, stat: Option<Stat>) {
         let Some(entry) = self.ledger.entries.get(&token) else { return };
-        let mut seen = KnownState::of(WatchKind::Data, stat);
+        let mut known = KnownState::of(WatchKind::Data, stat);
         if stat.is_none() {
-            seen.advance(EventType::Created);
+            known.advance(EventType::Created);
         }
         let subscription = Subscription::new(token, move |machine, event, _| machine.node_changed(token, event));
-        self.subscribe_at_answer(&entry.path.clone(), WatchKind::Data, seen, subscription);
+        self.subscribe_at_answer(&entry.path.clone(), WatchKind::Data, known, subscription);
     }
 
     fn node_changed(&mut self, token: Token, event: EventType) {

@@ -57,7 +57,7 @@ impl Machine {
         self.ledger.awaiting_verdict(owner).is_some()
     }
 
-    /// Tells each member of its state, if that is news.
+    /// Tells each member of its state, if that has changed.
     pub(in crate::session) fn announce(&mut self) {
         self.member_ids().collect::<Vec<_>>().into_iter().for_each(|owner| self.announce_to(owner));
         self.give_verdict();
@@ -73,7 +73,7 @@ impl Machine {
         }
     }
 
-    /// Tells one member of its state, if that is news.
+    /// Tells one member of its state, if that has changed.
     pub fn announce_to(&mut self, owner: OwnerId) {
         let Some(owner) = self.members.get(&owner).filter(|member| member.current).map(|member| member.owner.clone())
         else {
@@ -91,7 +91,7 @@ impl Machine {
         }
         standing.reported = Some(state);
         self.notify(Topic::Token(owner.id().session_token()));
-        // An expiry also decides what watch callbacks hear, so it is news without a session callback too.
+        // An expiry also decides what watch callbacks hear, so it is told without a session callback too.
         if standing.listening || was_expired || state == State::Expired {
             self.emit(owner.id().session_token(), EventKind::State(state));
         }

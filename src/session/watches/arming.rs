@@ -51,7 +51,7 @@ impl Machine {
     fn finish_arming(&mut self, key: &Key, table: WatchKind, outcome: Outcome) {
         let Some(slot) = self.watches.slots.get_mut(key).filter(|slot| slot.arm == Arm::Reading) else { return };
         (slot.arm, slot.verified) = (Arm::Off, self.link.last_zxid);
-        let seen = match outcome {
+        let known = match outcome {
             Ok(reply) => KnownState::of(key.1, reply.stat()),
             Err(Failure::Refused(Code::NONODE)) => KnownState::Absent,
             Err(Failure::Refused(Code::REPLY_TOO_LARGE)) => {
@@ -64,21 +64,21 @@ impl Machine {
             }
             Err(_) => return,
         };
-        slot.may_be_hidden &= table == WatchKind::Data && seen != KnownState::Absent && seen != slot.seen;
+        slot.may_be_hidden &= table == WatchKind::Data && known != KnownState::Absent && known != slot.known;
         if slot.may_be_hidden {
             slot.arm = Arm::Reading;
             return self.await_access(key.clone());
         }
-        if seen == KnownState::Absent {
+        if known == KnownState::Absent {
             self.watches.unlistable.remove(&key.0);
         }
         // If the node came or went meanwhile, a children watch is in the wrong table or in none.
-        if key.1 == WatchKind::Data || (seen == KnownState::Absent) == (table == WatchKind::Data) {
+        if key.1 == WatchKind::Data || (known == KnownState::Absent) == (table == WatchKind::Data) {
             slot.arm = Arm::On;
         } else if table == WatchKind::Data && !self.watches.slots.contains_key(&(key.0.clone(), table)) {
             self.remove_watch(&key.0, table);
         }
-        self.observe(key, seen);
+        self.observe(key, known);
         self.tend(key);
     }
 

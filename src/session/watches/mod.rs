@@ -60,7 +60,7 @@ enum Arm {
 /// One watch on the server, shared by all who subscribe to that path and kind.
 struct Slot {
     subscribers: Vec<Token>,
-    seen: KnownState,
+    known: KnownState,
     arm: Arm,
     /// Up to this transaction, no notification for it has been dropped.
     verified: Zxid,
@@ -73,7 +73,7 @@ struct Slot {
 impl Slot {
     /// The server's table in which the watch is. A node that is not there has no children to watch.
     fn table(&self, kind: WatchKind) -> WatchKind {
-        if self.seen == KnownState::Absent { WatchKind::Data } else { kind }
+        if self.known == KnownState::Absent { WatchKind::Data } else { kind }
     }
 }
 
@@ -186,9 +186,9 @@ impl Machine {
 
     /// Starts a subscription from what a call has read. Later frames may have been handled since, so
     /// what other subscribers have been told comes first.
-    pub fn subscribe(&mut self, path: &Path, kind: WatchKind, seen: KnownState, subscription: Subscription) {
-        let seen = self.watches.slots.get(&(path.clone(), kind)).map_or(seen, |slot| slot.seen);
-        self.subscribe_at_answer(path, kind, seen, subscription);
+    pub fn subscribe(&mut self, path: &Path, kind: WatchKind, known: KnownState, subscription: Subscription) {
+        let known = self.watches.slots.get(&(path.clone(), kind)).map_or(known, |slot| slot.known);
+        self.subscribe_at_answer(path, kind, known, subscription);
     }
 
     /// Starts a subscription from what the answer that is being handled shows.
@@ -196,25 +196,25 @@ impl Machine {
         &mut self,
         path: &Path,
         kind: WatchKind,
-        seen: KnownState,
+        known: KnownState,
         subscription: Subscription,
     ) {
         let (key, token) = ((path.clone(), kind), subscription.token);
         self.watches.subscriptions.insert(token, (key.clone(), subscription));
-        self.attach(key, token, seen, Arm::Off);
+        self.attach(key, token, known, Arm::Off);
     }
 
-    fn attach(&mut self, key: Key, token: Token, seen: KnownState, arm: Arm) {
+    fn attach(&mut self, key: Key, token: Token, known: KnownState, arm: Arm) {
         let wanted = self.watches.subscriptions.get(&token).cloned();
-        if seen.is_from_read() {
-            self.observe(&key, seen);
+        if known.is_from_read() {
+            self.observe(&key, known);
         }
         self.plan_audit();
         self.watches.spent.remove(&token);
         let verified = self.link.last_zxid;
         let slot = self.watches.slots.entry(key.clone()).or_insert(Slot {
             subscribers: Vec::new(),
-            seen,
+            known,
             arm,
             verified,
             has_untold_creation: false,
@@ -261,9 +261,9 @@ impl Machine {
     fn observe(&mut self, key: &Key, actual: KnownState) {
         let Some(slot) = self.watches.slots.get_mut(key) else { return };
         let creation = std::mem::take(&mut slot.has_untold_creation).then_some(EventType::Created);
-        creation.into_iter().for_each(|event| slot.seen.advance(event));
-        let before = slot.seen;
-        for event in creation.into_iter().chain(slot.seen.catch_up(key.1, actual)) {
+        creation.into_iter().for_each(|event| slot.known.advance(event));
+        let before = slot.known;
+        for event in creation.into_iter().chain(slot.known.catch_up(key.1, actual)) {
             self.report(key, event, before);
         }
     }
@@ -290,8 +290,8 @@ impl Machine {
         for key in KINDS.map(|kind| (path.clone(), kind)) {
             let Some(slot) = self.watches.slots.get_mut(&key) else { continue };
             let concerned = match event {
-                EventType::Created => slot.seen == KnownState::Absent,
-                EventType::Deleted => slot.seen != KnownState::Absent,
+                EventType::Created => slot.known == KnownState::Absent,
+                EventType::Deleted => slot.known != KnownState::Absent,
                 EventType::Changed => key.1 == WatchKind::Data,
                 EventType::Child => key.1 == WatchKind::Children,
             };
@@ -303,11 +303,11 @@ impl Machine {
                 continue;
             }
             slot.may_be_hidden = self.watches.verifications > 0 && event != EventType::Deleted;
-            let is_news = std::mem::replace(&mut slot.arm, Arm::Off) == Arm::On && self.watches.verifications == 0;
+            let is_exact = std::mem::replace(&mut slot.arm, Arm::Off) == Arm::On && self.watches.verifications == 0;
             // Even from a replay a deletion and a creation are exact, and the next read may come too late to show them.
-            if is_news || event == EventType::Deleted {
-                let before = slot.seen;
-                slot.seen.advance(event);
+            if is_exact || event == EventType::Deleted {
+                let before = slot.known;
+                slot.known.advance(event);
                 self.report(&key, event, before);
             } else if event == EventType::Created {
                 slot.has_untold_creation = true;

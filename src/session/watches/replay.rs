@@ -24,7 +24,7 @@ impl Machine {
     fn send_set_watches(&mut self, keys: &[Key], since: Zxid, then: impl FnOnce(&mut Self, Outcome) + Send + 'static) {
         let (mut data, mut absent, mut children) = (Vec::new(), Vec::new(), Vec::new());
         for key @ (path, kind) in keys {
-            match (self.watches.slots.get(key).map(|slot| slot.seen), kind) {
+            match (self.watches.slots.get(key).map(|slot| slot.known), kind) {
                 (None, _) => {}
                 (Some(KnownState::Absent), _) => absent.push(path.clone()),
                 (_, WatchKind::Data) => data.push(path.clone()),
@@ -68,7 +68,7 @@ impl Machine {
         let mut keys = self.watches.keys_with(Arm::On);
         keys.retain(|key| self.watches.slots[key].verified != self.link.last_zxid);
         keys.sort_by_key(|key| self.watches.slots[key].verified);
-        // A tree watch could not tell a replay's notifications from news.
+        // A tree watch could not tell a replay's notifications from those of new changes.
         let (in_trees, others): (Vec<_>, Vec<_>) = keys.into_iter().partition(|key| self.trees.covers(&key.0));
         batches(&others).for_each(|batch| self.verify(batch));
         in_trees.into_iter().take(SINGLE_CHECKS).for_each(|key| self.verify_by_stat(key));
@@ -100,7 +100,7 @@ impl Machine {
                 Err(_) => return,
             };
             slot.verified = machine.link.last_zxid;
-            if actual != Some(slot.seen) {
+            if actual != Some(slot.known) {
                 (slot.arm, slot.may_be_hidden) = (Arm::Off, true);
                 machine.tend(&key);
             }

@@ -31,10 +31,10 @@ impl Machine {
         let Ok(reply) = outcome else { return };
         for (index, path) in paths {
             let reply = reply.of_step(index);
-            let seen = reply.stat().map(|stat| KnownState::of(WatchKind::Data, Some(stat)));
+            let known = reply.stat().map(|stat| KnownState::of(WatchKind::Data, Some(stat)));
             let children = if let Reply::Names(names, _) = reply { Some(names) } else { None };
-            if seen.is_some() || children.is_some() {
-                self.tell_trees_above(&path, TreeEvent::Found { path: &path, seen, children });
+            if known.is_some() || children.is_some() {
+                self.tell_trees_above(&path, TreeEvent::Found { path: &path, known, children });
             }
         }
     }

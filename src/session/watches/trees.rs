@@ -21,7 +21,7 @@ pub enum TreeEvent<'a> {
     Audit,
     /// A call has read a node, and got its stat or the names of its children.
     #[allow(missing_docs)]
-    Found { path: &'a Path, seen: Option<KnownState>, children: Option<&'a Names> },
+    Found { path: &'a Path, known: Option<KnownState>, children: Option<&'a Names> },
 }
 
 type Listener = Arc<dyn Fn(&mut Machine, TreeEvent) + Send + Sync>;
