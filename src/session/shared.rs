@@ -1,6 +1,6 @@
 //! A machine as its driver and its callers share it, with the tasks that run beside calls.
 
-use super::calls::containers::{self, Containers, SweeperStep};
+use super::containers::{self, Containers, SweeperStep};
 use super::tasks::Tasks;
 use super::waiters::WaiterId;
 use super::{Machine, Owner, OwnerId, Settings, Time, Token, Topic};

@@ -3,7 +3,7 @@
 use super::entry::{Content, Entry, Intent, Restoration, Role, Stage};
 use super::orphan_scan::OrphanScan;
 use super::parents::Parents;
-use crate::proto::Path;
+use crate::proto::{Path, Zxid};
 use crate::session::tracked::Tracked;
 use crate::session::{Machine, Owner, OwnerId, Time, Token};
 use std::collections::{BTreeMap, BTreeSet};
@@ -43,6 +43,11 @@ impl Ledger {
 
     pub fn contains(&self, token: Token) -> bool {
         self.entries.contains_key(&token)
+    }
+
+    /// The transaction that created the node, while it is there.
+    pub fn czxid(&self, token: Token) -> Option<Zxid> {
+        self.entries.get(&token)?.czxid()
     }
 
     pub fn tokens_of(&self, owner: OwnerId) -> Vec<Token> {

@@ -5,7 +5,6 @@ mod lease;
 mod ledger;
 mod loss;
 mod orphan_scan;
-mod own_node;
 mod parents;
 mod proof;
 mod ranking;
@@ -15,7 +14,6 @@ mod restore;
 mod write_effects;
 
 pub use entry::Role;
-pub use own_node::OwnNode;
 pub use removal::Removal;
 
 pub(super) use lease::Leases;

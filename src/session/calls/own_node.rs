@@ -19,7 +19,7 @@ impl OwnNode {
 
     /// The transaction that created it, while it is there.
     pub fn czxid(&self) -> Option<Zxid> {
-        self.session.lock().ledger.entries.get(&self.token)?.czxid()
+        self.session.lock().ledger.czxid(self.token)
     }
 
     /// Whether it is gone, or is about to be removed.
