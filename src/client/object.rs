@@ -97,7 +97,7 @@ impl Client {
     pub fn shown_stat(&self, path: &Path, mut stat: Stat) -> Stat {
         let has_it = |handle: &Handle| {
             let machine = handle.session.lock();
-            machine.identity().0 == stat.ephemeral_owner && machine.node_of(handle.owner.id(), path).is_some()
+            machine.identity().0 == stat.ephemeral_owner && machine.ledger().node_of(handle.owner.id(), path).is_some()
         };
         if self.earlier.iter().any(has_it) {
             let present = self.handle.session.lock().identity().0;
@@ -110,7 +110,7 @@ impl Client {
     pub fn own_nodes_among_threads(&self) -> Vec<(Handle, BTreeSet<Path>)> {
         let own_nodes = |reactor: &mut Reactor, handle: &Handle| {
             let (owners, machine) = (reactor.pool.own_members(&handle.session)?, handle.session.lock());
-            let nodes = owners.into_iter().flat_map(|owner| machine.nodes_of(owner));
+            let nodes = owners.into_iter().flat_map(|owner| machine.ledger().nodes_of(owner));
             Some((handle.clone(), nodes.map(|(.., path)| path.clone()).collect()))
         };
         enter(|reactor| {

@@ -41,7 +41,7 @@ impl DoubleBarrier {
             handle.tidy(WITHDRAWAL_LIMIT).await;
             return result.map(|_| false);
         };
-        handle.session.lock().mark_admitted(node.token());
+        handle.session.lock().ephemerals().mark_admitted(node.token());
         *self.round.lock() = Some(Round { handle: handle.clone(), node: node.keep(), ready });
         Ok(true)
     }
@@ -127,7 +127,7 @@ impl DoubleBarrier {
         loop {
             let mut round = self.present(handle).await?;
             round.retain(|(czxid, _)| *czxid < ready.mzxid);
-            let own = handle.session.lock().node_path(node.token()).cloned();
+            let own = handle.session.lock().ledger().node_path(node.token()).cloned();
             let awaited = match &round[..] {
                 [] => break,
                 [(_, only)] if Some(only) == own.as_ref() => break,

@@ -131,13 +131,13 @@ impl Election {
         if !matches!(self.queue.await_turn(handle, &mut place, &endless, None).await?, Turn::Come) {
             return Ok(());
         }
-        handle.session.lock().mark_admitted(place.token());
+        handle.session.lock().ephemerals().mark_admitted(place.token());
         self.holdings.add(&self.queue.parent, &handle.session, place.token());
         self.candidacy.lock().term = Some(place.czxid);
         let lead = |machine: &mut Machine| {
             let mut candidacy = self.candidacy.lock();
             candidacy.announce(machine);
-            machine.lease_end(place.token()).into_iter().for_each(|end| machine.wake_at(end));
+            machine.ledger().lease_end(place.token(), machine).into_iter().for_each(|end| machine.wake_at(end));
             place.is_lost(machine).then(|| candidacy.term = None)
         };
         handle.session.until(&[Topic::Token(place.token())], lead).await;

@@ -16,7 +16,7 @@ impl Group {
     /// the handles that it had for `earlier` credentials.
     pub async fn join(&self, handle: &Handle, earlier: &[Handle], id: &[u8], data: &[u8]) -> Result<()> {
         let path = self.0.checked_child(id)?;
-        let has_it = |handle: &&Handle| handle.session.lock().node_of(handle.owner.id(), &path).is_some();
+        let has_it = |handle: &&Handle| handle.session.lock().ledger().node_of(handle.owner.id(), &path).is_some();
         if let Some(handle) = earlier.iter().chain([handle]).find(has_it) {
             return handle.write(Step::set(&path, data, -1), RetryPolicy::Repeatable).await.map(drop);
         }
@@ -33,15 +33,16 @@ impl Group {
         for handle in earlier.iter().chain([handle]) {
             let mut machine = handle.session.lock();
             let nodes: Vec<_> = match &only {
-                Some(path) => Vec::from_iter(machine.node_of(handle.owner.id(), path)),
+                Some(path) => Vec::from_iter(machine.ledger().node_of(handle.owner.id(), path)),
                 None => machine
+                    .ledger()
                     .nodes_of(handle.owner.id())
                     .filter(|(_, role, path)| *role == Role::Member && path.parent().as_ref() == Some(&self.0))
                     .map(|(token, ..)| token)
                     .collect(),
             };
             // All at once, so that a wait that fails leaves none of them in the group.
-            nodes.iter().for_each(|node| machine.discard(*node));
+            nodes.iter().for_each(|node| machine.ephemerals().discard(*node));
             leaving.extend(nodes.into_iter().map(|node| (handle, node)));
         }
         for (handle, node) in leaving {

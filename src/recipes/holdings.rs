@@ -24,11 +24,11 @@ struct Holding {
 
 impl Holding {
     fn path(&self) -> Option<Path> {
-        self.session.lock().node_path(self.node).cloned()
+        self.session.lock().ledger().node_path(self.node).cloned()
     }
 
     fn is_alive(&self) -> bool {
-        self.session.lock().node_path(self.node).is_some()
+        self.session.lock().ledger().node_path(self.node).is_some()
     }
 
     fn is_known_to(&self, session: &Session) -> bool {
@@ -89,7 +89,7 @@ impl Holdings {
     pub async fn forbid_waiting_behind(handle: &Handle, lock: &Path, interrupted: &Handle) -> Result<()> {
         let place = {
             let machine = interrupted.session.lock();
-            let mut nodes = machine.nodes_of(interrupted.owner.id());
+            let mut nodes = machine.ledger().nodes_of(interrupted.owner.id());
             nodes.find(|(_, role, path)| *role == Role::Place && lock.contains(path)).map(|(.., path)| path.clone())
         };
         match place {

@@ -52,7 +52,7 @@ struct Hold {
 
 impl Hold {
     fn is_lost(&self) -> bool {
-        self.handle.session.lock().node_path(self.node).is_none()
+        self.handle.session.lock().ledger().node_path(self.node).is_none()
     }
 }
 
@@ -122,7 +122,7 @@ impl Lock {
             return result.map(|_| false).map_err(|error| blame(handle, self.path(), error));
         };
         let (node, path, czxid) = (place.node.keep(), place.path, place.czxid);
-        handle.session.lock().mark_holding(node);
+        handle.session.lock().ephemerals().mark_holding(node);
         holdings.add(parent, &handle.session, node);
         *self.hold.lock() = Some(Hold { handle: handle.clone(), node, path, czxid, depth: 1, listeners: Vec::new() });
         Ok(true)
@@ -135,7 +135,10 @@ impl Lock {
 
     /// The same, and says whether the lock was held up to now, even if the release fails.
     pub async fn release_with_verdict(&self) -> (Verdict, Result<()>) {
-        let is_covered = |hold: &Hold| hold.handle.session.lock().lease_covers(hold.node);
+        let is_covered = |hold: &Hold| {
+            let machine = hold.handle.session.lock();
+            machine.ledger().lease_covers(hold.node, machine.now())
+        };
         let by_lease =
             if self.hold.lock().as_ref().is_some_and(is_covered) { Verdict::Held } else { Verdict::Unproven };
         let last = self.hold.lock().take_if(|hold| {
@@ -176,7 +179,7 @@ impl Lock {
     /// since a session that is not heard of counts as expired.
     pub async fn await_held(&self, wait: &Wait) -> Result<bool> {
         let Some(Hold { handle, node, .. }) = self.hold.lock().clone() else { return Ok(false) };
-        let verdict = |machine: &mut Machine| match machine.node_path(node) {
+        let verdict = |machine: &mut Machine| match machine.ledger().node_path(node) {
             Some(_) => machine.has_lease(node).then_some(true),
             None => Some(false),
         };
@@ -189,7 +192,7 @@ impl Lock {
         let Some(Hold { handle, node, listeners, .. }) = hold.as_mut() else { return };
         let (session, node) = (handle.session.clone(), *node);
         let tell = move |machine: &mut Machine| {
-            machine.node_path(node).is_none().then(|| machine.emit(token, EventKind::LockLost))
+            machine.ledger().node_path(node).is_none().then(|| machine.emit(token, EventKind::LockLost))
         };
         handle.session.spawn(token, async move { session.until(&[Topic::Token(node)], tell).await });
         listeners.push(token);

@@ -2,7 +2,7 @@
 
 use super::group::Member;
 use super::mirror::{Mirror, Tree, Viewer};
-use crate::session::{EventKind, Latest, Machine, Token, WeakLatest};
+use crate::session::{Context, EventKind, Latest, Token, WeakLatest};
 use parking_lot::Mutex;
 use std::sync::Arc;
 
@@ -43,7 +43,7 @@ impl Told {
 }
 
 impl Viewer for MemberList {
-    fn caught_up(&mut self, machine: &mut Machine, mirror: &Arc<Mirror>, tree: &Tree) {
+    fn caught_up(&mut self, context: &mut Context, mirror: &Arc<Mirror>, tree: &Tree) {
         let mut told = self.told.lock();
         match self.revision.replace(tree.revision()) {
             None => told.members = members(tree),
@@ -53,7 +53,7 @@ impl Viewer for MemberList {
                 let (mirror, shared) = (Arc::downgrade(mirror), self.told.clone());
                 let (latest, event) = Latest::new(move || mirror.upgrade()?.view(|tree| shared.lock().catch_up(tree)));
                 told.event = Some(event);
-                machine.emit(self.token, EventKind::Members(latest));
+                context.emit(self.token, EventKind::Members(latest));
             }
         }
     }

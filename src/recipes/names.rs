@@ -28,7 +28,7 @@ pub fn default_holder() -> Vec<u8> {
 /// the session id and a counter for the uuid.
 pub(super) async fn unique_child(handle: &Handle, parent: &Path, suffix: &str) -> Result<Path> {
     let session = handle.connected().await?;
-    let uuid = Uuid::from_u64_pair(session.0 as u64, handle.session.lock().next_name_number());
+    let uuid = Uuid::from_u64_pair(session.0 as u64, handle.session.lock().ephemerals().next_name_number());
     Ok(parent.child(&format!("{UNIQUE_PREFIX}{uuid}-{suffix}")))
 }
 

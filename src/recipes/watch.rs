@@ -2,7 +2,7 @@
 
 use super::mirror::{Mirror, Viewer};
 use crate::proto::{EventType, Path, Result, WatchKind};
-use crate::session::{EventKind, Handle, KnownState, Machine, Session, Subscription, Token};
+use crate::session::{Context, EventKind, Handle, KnownState, Session, Subscription, Token};
 
 /// A running watch. It goes on when this value is dropped, until its owner leaves the session.
 pub struct Watch {
@@ -15,8 +15,8 @@ struct Relay(Token);
 impl Viewer for Relay {
     const KEEPS_DATA: bool = false;
 
-    fn changed(&mut self, machine: &mut Machine, event: EventType, path: &Path) {
-        machine.emit(self.0, EventKind::Node(event, path.clone()));
+    fn changed(&mut self, context: &mut Context, event: EventType, path: &Path) {
+        context.emit(self.0, EventKind::Node(event, path.clone()));
     }
 }
 
@@ -29,15 +29,15 @@ impl Watch {
         } else {
             let stat = handle.exists(path, Some(Subscription::callback(token))).await?;
             // The node's own creation and deletion come through the first subscription.
-            let relay = move |machine: &mut Machine, event, path: &Path| {
+            let relay = move |context: &mut Context, event, path: &Path| {
                 if event == EventType::Child {
-                    Relay(token).changed(machine, event, path);
+                    Relay(token).changed(context, event, path);
                 }
             };
             let subscription = Subscription::new(for_children, relay);
             // A listing starts it from the present, but cannot watch a node that is missing or unreadable.
             if stat.is_none() || !matches!(handle.children(path, Some(subscription.clone())).await, Ok(Some(_))) {
-                handle.session.lock().subscribe(
+                handle.session.lock().watches().subscribe(
                     path,
                     WatchKind::Children,
                     KnownState::of(WatchKind::Children, stat),

@@ -1,12 +1,11 @@
-//! Removing the container nodes that recipes have made as parents, once they are out of use.
+//! The container nodes that recipes have made as parents, and when each is out of use.
 //!
 //! A server reaps only 10,000 empty containers a minute, and a lock per order makes more. No client
 //! can see that a node is a container, so each session removes only those that it has made itself,
 //! which the server would be free to remove at that moment too.
 
-use crate::proto::{Path, Request, Stat, Zxid};
-use crate::session::{Failure, Machine, Session, Time, Topic};
-use futures_lite::future::or;
+use super::Time;
+use crate::proto::{Path, Stat, Zxid};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
@@ -25,13 +24,6 @@ const REMEMBERED: usize = 1024;
 const RECURRING_FOR: Duration = Duration::from_secs(3600);
 /// Any beyond these are left to the server. Only locks that stay in use can be so many.
 const MAX_KNOWN: usize = 32_768;
-/// The program's calls queue behind a batch.
-const BATCH: usize = 256;
-const BATCH_BYTES: usize = 128 << 10;
-/// So few are deleted one by one, which needs no answer.
-const FEW: usize = 8;
-/// How long the last sweep can hold up the session's end.
-const LAST_SWEEP_LIMIT: Duration = Duration::from_millis(500);
 
 struct Container {
     czxid: Zxid,
@@ -50,9 +42,9 @@ enum Sweeper {
     Running,
 }
 
-/// What [`sweep_while_any`] needs after a container has been made.
+/// What the sweeper needs after a container has been made.
 #[derive(Clone, Copy)]
-pub(in crate::session) enum SweeperStep {
+pub(super) enum SweeperStep {
     Start,
     Wake,
 }
@@ -82,7 +74,7 @@ pub struct Containers {
 }
 
 impl Containers {
-    pub(in crate::session) fn add(&mut self, path: Path, czxid: Zxid, now: Time) {
+    pub(super) fn add(&mut self, path: Path, czxid: Zxid, now: Time) {
         path.parent().inspect(|parent| self.count_child(parent));
         self.made_again += usize::from(self.removed.remove(&path));
         self.pattern = match self.pattern_at(now) {
@@ -115,15 +107,34 @@ impl Containers {
         }
     }
 
-    pub(in crate::session) fn is_empty(&self) -> bool {
+    pub(super) fn is_empty(&self) -> bool {
         self.known.is_empty()
     }
 
-    pub(in crate::session) fn take_sweeper_step(&mut self) -> Option<SweeperStep> {
+    pub(super) fn take_sweeper_step(&mut self) -> Option<SweeperStep> {
         std::mem::take(&mut self.has_additions).then(|| match std::mem::replace(&mut self.sweeper, Sweeper::Running) {
             Sweeper::Absent => SweeperStep::Start,
             Sweeper::Running => SweeperStep::Wake,
         })
+    }
+
+    /// Returns whether the sweeper ends, since there is nothing left for it.
+    pub(super) fn release_sweeper(&mut self) -> bool {
+        if self.is_empty() {
+            self.sweeper = Sweeper::Absent;
+        }
+        self.is_empty()
+    }
+
+    /// Gives them all, for the sweep at the session's end.
+    pub(super) fn begin_last_sweep(&mut self, now: Time) -> (Vec<Path>, OthersUse) {
+        self.sweeper = Sweeper::Running;
+        // There is no later look. A few that others use are probably hot locks; many are not.
+        let others = match self.pattern_at(now) {
+            Pattern::Many(_) => OthersUse::Ignored,
+            Pattern::Few | Pattern::Recurring(_) => OthersUse::Respected,
+        };
+        (self.known.keys().cloned().collect(), others)
     }
 
     fn pattern_at(&self, time: Time) -> Pattern {
@@ -133,7 +144,7 @@ impl Containers {
         }
     }
 
-    fn interval_end(&self, began: Time) -> Time {
+    pub(super) fn interval_end(&self, began: Time) -> Time {
         let (max_new, length) = match self.pattern_at(began) {
             Pattern::Few => (MAX_NEW, LONG_INTERVAL),
             Pattern::Many(_) => (MAX_NEW, SHORT_INTERVAL),
@@ -143,7 +154,7 @@ impl Containers {
     }
 
     /// Starts the next interval, and gives the containers that have had their rest.
-    fn end_interval(&mut self) -> Vec<Path> {
+    pub(super) fn end_interval(&mut self) -> Vec<Path> {
         let rested = self.known.iter().filter(|(_, container)| container.used_in + container.rest <= self.interval);
         let rested = rested.map(|(path, _)| path.clone()).collect();
         (self.interval, self.new) = (self.interval + 1, 0);
@@ -151,7 +162,7 @@ impl Containers {
     }
 
     /// Of nodes as the server has shown them, each before its parent, takes out those to delete.
-    fn take_unused(&mut self, found: Vec<(&Path, Option<Stat>)>, others: OthersUse) -> Vec<Path> {
+    pub(super) fn take_unused(&mut self, found: Vec<(&Path, Option<Stat>)>, others: OthersUse) -> Vec<Path> {
         let (mut unused, mut leaving) = (Vec::new(), BTreeMap::<Path, i32>::new());
         for (path, stat) in found {
             let Some(container) = self.known.get_mut(path) else { continue };
@@ -183,77 +194,7 @@ impl Containers {
 
 /// What becomes of an empty container that others have used since the last look.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum OthersUse {
+pub(super) enum OthersUse {
     Respected,
     Ignored,
-}
-
-pub(in crate::session) async fn sweep_while_any(session: Session) {
-    loop {
-        let began = session.lock().now;
-        let is_due = |machine: &mut Machine| machine.has_reached(session.containers().interval_end(began));
-        session
-            .until(&[Topic::Containers], |machine| {
-                (is_due(machine) && machine.is_ready() && !machine.is_read_only()).then_some(())
-            })
-            .await;
-        let rested = session.containers().end_interval();
-        sweep(&session, rested, OthersUse::Respected).await;
-        let mut containers = session.containers();
-        if containers.is_empty() {
-            return containers.sweeper = Sweeper::Absent;
-        }
-    }
-}
-
-pub(in crate::session) async fn sweep_and_close(session: Session) {
-    let now = session.lock().now;
-    let (all, others) = {
-        let mut containers = session.containers();
-        containers.sweeper = Sweeper::Running;
-        // There is no later look. A few that others use are probably hot locks; many are not.
-        let others = match containers.pattern_at(now) {
-            Pattern::Many(_) => OthersUse::Ignored,
-            Pattern::Few | Pattern::Recurring(_) => OthersUse::Respected,
-        };
-        (containers.known.keys().cloned().collect(), others)
-    };
-    let last_sweep = async {
-        session.until(&[Topic::AnyNode], |machine| (!machine.is_cleaning_up(None)).then_some(())).await;
-        sweep(&session, all, others).await
-    };
-    let is_over = |machine: &mut Machine| !machine.is_ready() || machine.has_reached(now + LAST_SWEEP_LIMIT);
-    or(last_sweep, session.until(&[], |machine| is_over(machine).then_some(()))).await;
-    *session.containers() = Containers::default();
-    session.lock().close();
-}
-
-/// `paths` is sorted, so that from the back each node comes before its parent.
-async fn sweep(session: &Session, mut paths: Vec<Path>, others: OthersUse) {
-    paths.reverse();
-    let fitting = Request::steps_fitting(paths.iter().map(delete), BATCH_BYTES);
-    for batch in paths.chunks(fitting.min(BATCH)) {
-        let look = |path: &Path| session.lock().ask(&Request::Exists { path, watch: false });
-        let mut found = Vec::new();
-        for (path, answer) in batch.iter().zip(batch.iter().map(look).collect::<Vec<_>>()) {
-            match answer.await {
-                Ok(reply) => found.push((path, reply.stat())),
-                Err(Failure::Refused(_)) => found.push((path, None)),
-                Err(_) => return,
-            }
-        }
-        let unused = session.containers().take_unused(found, others);
-        if unused.len() > FEW {
-            let answer = session.lock().ask(&Request::Multi(&unused.iter().map(delete).collect::<Vec<_>>()));
-            // One that has just been locked again, or reaped, fails them all.
-            if !answer.await.is_ok_and(|reply| reply.failed_step().is_some()) {
-                continue;
-            }
-        }
-        unused.iter().for_each(|path| session.lock().send(&delete(path), |_, _| {}));
-    }
-}
-
-fn delete(path: &Path) -> Request<'_> {
-    Request::Delete { path, version: 0 }
 }

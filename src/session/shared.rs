@@ -1,12 +1,13 @@
 //! A machine as its driver and its callers share it, with the tasks that run beside calls.
 
-use super::containers::{self, Containers, SweeperStep};
+use super::containers::Containers;
 use super::tasks::Tasks;
 use super::waiters::WaiterId;
-use super::{Machine, Owner, OwnerId, Settings, Time, Token, Topic};
+use super::{Machine, OwnerId, Settings, Time, Token, Topic};
 use parking_lot::{Mutex, MutexGuard};
 use std::any::Any;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::Poll;
 
 /// A shared [`Machine`]. Futures lock it when they are polled or dropped, so do neither while it is locked.
@@ -18,6 +19,8 @@ struct Inner {
     tasks: Tasks,
     attachment: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
     containers: Mutex<Containers>,
+    /// A batch that trusted a program's word on the size of its nodes has had a reply over the limit.
+    doubts_max_value: AtomicBool,
 }
 
 impl PartialEq for Session {
@@ -30,8 +33,8 @@ impl Session {
     /// A session that wants to connect.
     pub fn new(settings: Settings, now: Time) -> Self {
         let machine = Mutex::new(Machine::new(settings, now));
-        let (tasks, attachment, containers) = Default::default();
-        Self(Arc::new(Inner { machine, tasks, attachment, containers }))
+        let (tasks, attachment, containers, doubts_max_value) = Default::default();
+        Self(Arc::new(Inner { machine, tasks, attachment, containers, doubts_max_value }))
     }
 
     /// The machine.
@@ -44,37 +47,9 @@ impl Session {
         self.0.containers.lock()
     }
 
-    /// Moves the clock, does what is due and [settles](Self::settle). Call it after feeding the machine.
-    pub fn tick(&self, now: Time) {
-        self.lock().tick(now);
-        self.settle();
-    }
-
-    /// Polls every task, as if all had been woken. None gets any further unless a wake-up has been lost.
-    pub fn wake_spuriously(&self) {
-        self.lock().waiters.wake_all();
-        self.settle();
-    }
-
-    /// Wakes the futures that changes concern, and runs the tasks among them. Call it after polling any other.
-    pub fn settle(&self) {
-        loop {
-            // Not where a container is made, since that can be in a task, which cannot start another.
-            let step = self.containers().take_sweeper_step();
-            match step {
-                Some(SweeperStep::Start) => self.spawn_unowned(containers::sweep_while_any(self.clone())),
-                Some(SweeperStep::Wake) => self.lock().notify(Topic::Containers),
-                None => {}
-            }
-            self.lock().wake_waiters();
-            if !self.0.tasks.run_woken() {
-                return;
-            }
-        }
-    }
-
-    fn spawn_unowned(&self, task: impl Future<Output = ()> + Send + 'static) {
-        self.spawn(Owner::new().new_token(), task);
+    /// Whether a program's word on the size of its nodes has proved wrong, now or before.
+    pub(super) fn doubt_max_value_if(&self, has_proved_wrong: bool) -> bool {
+        self.0.doubts_max_value.fetch_or(has_proved_wrong, Relaxed) || has_proved_wrong
     }
 
     /// Runs `task` whenever the session is driven, until it ends, is cancelled, or its owner leaves.
@@ -113,21 +88,6 @@ impl Session {
         self.lock().dismiss(owner);
     }
 
-    /// Starts ending the session. It has ended when the machine [is closed](Machine::is_closed).
-    pub fn close(&self) {
-        let has_containers = !self.containers().is_empty();
-        if !(has_containers && self.lock().is_ready()) {
-            self.lock().close();
-            *self.containers() = Containers::default();
-            return self.drop_tasks_and_attachment();
-        }
-        // The session's end would take the members' nodes too late for their parents to go.
-        let members: Vec<_> = self.lock().member_ids().collect();
-        members.into_iter().for_each(|owner| self.dismiss(owner));
-        self.drop_tasks_and_attachment();
-        self.spawn_unowned(containers::sweep_and_close(self.clone()));
-    }
-
     /// In a forked child: lets go of all that is the parent's. The next use opens a new session.
     pub fn disown(&self) {
         self.lock().disown();
@@ -135,13 +95,18 @@ impl Session {
         self.drop_tasks_and_attachment();
     }
 
-    fn drop_tasks_and_attachment(&self) {
+    /// Returns whether there were any.
+    pub(super) fn run_woken_tasks(&self) -> bool {
+        self.0.tasks.run_woken()
+    }
+
+    pub(super) fn drop_tasks_and_attachment(&self) {
         self.0.tasks.clear();
         self.0.attachment.lock().clear();
     }
 
     /// Waits until `look` finds something. It is asked again when the connection's state changes, when one
-    /// of `topics` does, and at any time that it has [asked for](Machine::wake_at).
+    /// of `topics` does, and at any time that it has [asked for](super::Context::wake_at).
     pub fn until<T>(&self, topics: &[Topic], look: impl FnMut(&mut Machine) -> Option<T>) -> impl Future<Output = T> {
         self.until_for(None, topics, look)
     }
@@ -157,13 +122,13 @@ impl Session {
         let mut waiter = Registration { session: self, topics: topics.iter().copied().chain(membership), id: None };
         std::future::poll_fn(move |context| {
             let machine = &mut *waiter.session.lock();
-            machine.alarm = None;
+            machine.waiters.clear_alarm();
             if let Some(found) = look(machine) {
                 waiter.end(machine);
                 return Poll::Ready(found);
             }
             let id = *waiter.id.get_or_insert_with(|| machine.waiters.add(waiter.topics.clone(), context.waker()));
-            machine.waiters.renew(id, context.waker(), machine.alarm);
+            machine.waiters.renew(id, context.waker());
             Poll::Pending
         })
     }

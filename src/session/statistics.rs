@@ -1,6 +1,6 @@
 //! A session's figures, for `stats()`, `phpinfo()` and `var_dump()`.
 
-use super::{Machine, State};
+use super::{Context, Ledger, State, WatchState};
 use crate::proto::SessionId;
 use std::time::Duration;
 
@@ -31,21 +31,21 @@ pub struct Statistics {
     pub ephemerals: usize,
 }
 
-impl Machine {
-    /// The figures now.
-    pub fn statistics(&self) -> Statistics {
-        Statistics {
-            servers: self.settings.servers.join(","),
-            server: self.is_linked().then(|| self.link.server.clone()),
-            state: self.state(),
-            session: self.link.session,
-            timeout: self.link.timeout,
-            objects: self.members.len(),
-            requests: self.requests,
-            reconnects: self.link.connections.saturating_sub(1),
-            expiries: self.link.expiries,
-            watches: self.watches.count(|token| !self.ledger.contains(*token)) + self.trees.count(),
-            ephemerals: self.ledger.len(),
+impl Statistics {
+    pub(super) fn of(context: &Context, watches: &WatchState, ledger: &Ledger) -> Self {
+        let counts = context.counts();
+        Self {
+            servers: context.servers().join(","),
+            server: context.server().map(str::to_owned),
+            state: context.state(),
+            session: context.session_id(),
+            timeout: context.timeout(),
+            objects: context.members.ids().len(),
+            requests: counts.requests,
+            reconnects: counts.connections.saturating_sub(1),
+            expiries: counts.expiries,
+            watches: watches.count(|token| !ledger.contains(*token)),
+            ephemerals: ledger.len(),
         }
     }
 }

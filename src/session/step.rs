@@ -84,11 +84,11 @@ impl<'a> Step<'a> {
         Step { path: self.path, change }
     }
 
-    pub(in crate::session) fn new(path: &Path, change: Change<'a>) -> Self {
+    pub(super) fn new(path: &Path, change: Change<'a>) -> Self {
         Self { path: path.clone(), change }
     }
 
-    pub(in crate::session) fn request(&self) -> Request<'_> {
+    pub(super) fn request(&self) -> Request<'_> {
         let path = &*self.path;
         match &self.change {
             Change::Create { data, acl, mode, .. } => Request::Create { path, data: data.as_deref(), acl, mode: *mode },
@@ -99,7 +99,15 @@ impl<'a> Step<'a> {
         }
     }
 
-    pub(in crate::session) fn creates_ephemeral(&self) -> bool {
+    pub(super) fn creates_ephemeral(&self) -> bool {
         matches!(self.change, Change::Create { mode: CreateMode::Ephemeral { .. }, .. })
+    }
+}
+
+/// The one request for the requests of a write's steps.
+pub(super) fn write_request<'a>(steps: &'a [Request<'a>]) -> Request<'a> {
+    match steps {
+        [alone] if !matches!(alone, Request::Check { .. }) => *alone,
+        _ => Request::Multi(steps),
     }
 }

@@ -31,6 +31,8 @@ pub(super) struct Waiters {
     by_topic: BTreeSet<(Topic, usize)>,
     /// Ordered like a heap, but a waiter that leaves can take its timer along.
     timers: BTreeSet<(Time, usize)>,
+    /// The earliest time that the future which is being polled has asked for.
+    alarm: Option<Time>,
 }
 
 impl Waiters {
@@ -40,10 +42,20 @@ impl Waiters {
         WaiterId(id)
     }
 
-    /// It has looked again, and waits on.
-    pub fn renew(&mut self, WaiterId(id): WaiterId, waker: &Waker, deadline: Option<Time>) {
+    /// A future is about to look.
+    pub fn clear_alarm(&mut self) {
+        self.alarm = None;
+    }
+
+    /// The future that is looking wants to look again at `time`, if not before.
+    pub fn set_alarm(&mut self, time: Time) {
+        self.alarm = Time::earliest([self.alarm, Some(time)]);
+    }
+
+    /// It has looked, and waits on.
+    pub fn renew(&mut self, WaiterId(id): WaiterId, waker: &Waker) {
         self.all[id].waker.clone_from(waker);
-        self.set_deadline(id, deadline);
+        self.set_deadline(id, self.alarm);
     }
 
     /// `topics` are those that it was added with.

@@ -15,7 +15,7 @@ pub use query::{Query, View};
 pub(super) use tree::Tree;
 
 use crate::proto::{Code, EventType, Path, Reply, Request, Result};
-use crate::session::{Failure, Handle, Machine, Outcome, Token, Topic, TreeEvent};
+use crate::session::{Context, Failure, Handle, Machine, Outcome, Token, Topic, TreeEvent};
 use jobs::{Batch, Job, Purpose};
 use parking_lot::Mutex;
 use query::Certainty;
@@ -29,13 +29,13 @@ pub(super) trait Viewer: Send + 'static {
     const IS_CACHE: bool = false;
 
     /// A node has changed.
-    fn changed(&mut self, _: &mut Machine, _: EventType, _: &Path) {}
+    fn changed(&mut self, _: &mut Context, _: EventType, _: &Path) {}
 
     /// The whole tree has been read, and has perhaps changed since the last call.
-    fn caught_up(&mut self, _: &mut Machine, _: &Arc<Mirror>, _: &Tree) {}
+    fn caught_up(&mut self, _: &mut Context, _: &Arc<Mirror>, _: &Tree) {}
 }
 
-type Report = Box<dyn FnMut(&mut Machine, &Arc<Mirror>, &mut Tree, bool) + Send>;
+type Report = Box<dyn FnMut(&mut Context, &Arc<Mirror>, &mut Tree, bool) + Send>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Feed {
@@ -79,10 +79,10 @@ pub(super) struct Mirror {
 impl Mirror {
     /// Starts mirroring `root`, until `subscription` is ended.
     pub fn start<V: Viewer>(handle: &Handle, subscription: Token, root: &Path, mut viewer: V) -> Arc<Self> {
-        let report: Report = Box::new(move |machine, mirror, tree, is_caught_up| {
-            tree.take_changes().iter().for_each(|(event, path)| viewer.changed(machine, *event, path));
+        let report: Report = Box::new(move |context, mirror, tree, is_caught_up| {
+            tree.take_changes().iter().for_each(|(event, path)| viewer.changed(context, *event, path));
             if is_caught_up {
-                viewer.caught_up(machine, mirror, tree);
+                viewer.caught_up(context, mirror, tree);
             }
         });
         let tree = Tree::new(root.clone(), V::KEEPS_DATA);
@@ -97,7 +97,11 @@ impl Mirror {
         });
         budget::enrol(&mirror);
         let listener = mirror.clone();
-        handle.session.lock().subscribe_tree(subscription, root, move |machine, event| listener.hear(machine, event));
+        handle
+            .session
+            .lock()
+            .watches()
+            .subscribe_tree(subscription, root, move |context, event| listener.hear(context, event));
         mirror
     }
 
@@ -167,25 +171,25 @@ impl Mirror {
         Ok(handle.session.until(&[self.topic], look).await)
     }
 
-    fn hear(self: &Arc<Self>, machine: &mut Machine, event: TreeEvent) {
+    fn hear(self: &Arc<Self>, context: &mut Context, event: TreeEvent) {
         let mut inner = self.inner.lock();
         match event {
             TreeEvent::Armed => {
                 inner.feed = Feed::On;
                 inner.tree.begin_walk();
             }
-            TreeEvent::Disarmed => inner.feed = if machine.is_linked() { Feed::Refused } else { Feed::Off },
+            TreeEvent::Disarmed => inner.feed = if context.is_linked() { Feed::Refused } else { Feed::Off },
             TreeEvent::Change(event, path) => inner.tree.note(event, path),
-            TreeEvent::WrittenElsewhere if self.is_cache && machine.is_linked() => {
+            TreeEvent::WrittenElsewhere if self.is_cache && context.is_linked() => {
                 inner.syncing += 1;
                 let mirror = self.clone();
                 drop(inner);
-                return machine.send(&Request::Sync { path: "/" }, move |machine, _| {
+                return context.send(&Request::Sync { path: "/" }, move |context, _| {
                     mirror.inner.lock().syncing -= 1;
-                    machine.notify(mirror.topic);
+                    context.notify(mirror.topic);
                 });
             }
-            TreeEvent::Audit if inner.feed == Feed::On => inner.tree.begin_audit(machine.last_zxid()),
+            TreeEvent::Audit if inner.feed == Feed::On => inner.tree.begin_audit(context.last_zxid()),
             // Whoever keeps the data shows a state, and not the changes that lead to it.
             TreeEvent::Found { path, known, children } if !inner.tree.keeps_data && inner.is_walking() => {
                 inner.tree.note_found(path, known);
@@ -197,32 +201,32 @@ impl Mirror {
             TreeEvent::WrittenElsewhere | TreeEvent::Audit | TreeEvent::Found { .. } => return,
         }
         drop(inner);
-        self.pump(machine);
+        self.pump(context);
     }
 
     /// Reports what has changed, and sends the reads that are due.
-    fn pump(self: &Arc<Self>, machine: &mut Machine) {
+    fn pump(self: &Arc<Self>, context: &mut Context) {
         let mut guard = self.inner.lock();
         let inner = &mut *guard;
-        let feeding = inner.feed == Feed::On && machine.is_linked();
+        let feeding = inner.feed == Feed::On && context.is_linked();
         inner.tree.count_if_due();
         while feeding && let Some(batch) = inner.tree.jobs.next_batch(self.batch_size, self.max_packet / 2) {
             let (jobs, mirror) = (batch.jobs.clone(), self.clone());
             let steps: Vec<_> = jobs.iter().map(Job::request).collect();
             let request = if jobs[0].is_step() { Request::MultiRead(&steps) } else { steps[0] };
-            machine.send(&request, move |machine, outcome| mirror.absorb(machine, batch, outcome));
+            context.send(&request, move |context, outcome| mirror.absorb(context, batch, outcome));
         }
         let is_caught_up = feeding && !inner.is_walking();
         inner.tree.is_loaded |= is_caught_up;
-        (inner.report)(machine, self, &mut inner.tree, is_caught_up);
+        (inner.report)(context, self, &mut inner.tree, is_caught_up);
         drop(guard);
-        machine.notify(self.topic);
+        context.notify(self.topic);
         budget::enforce(self);
     }
 
-    fn absorb(self: &Arc<Self>, machine: &mut Machine, batch: Batch, outcome: Outcome) {
+    fn absorb(self: &Arc<Self>, context: &mut Context, batch: Batch, outcome: Outcome) {
         let mut inner = self.inner.lock();
-        let (tree, now) = (&mut inner.tree, machine.last_zxid());
+        let (tree, now) = (&mut inner.tree, context.last_zxid());
         tree.jobs.finish(&batch);
         let room = if self.is_cache { budget::limit() } else { usize::MAX };
         match outcome {
@@ -236,6 +240,6 @@ impl Mirror {
             Err(Failure::Unsent | Failure::Lost) => return inner.feed = Feed::Off,
         }
         drop(inner);
-        self.pump(machine);
+        self.pump(context);
     }
 }

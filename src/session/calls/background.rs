@@ -10,7 +10,7 @@ impl Session {
     /// a connection nor is sent again, so what was decided on one connection is not done on the next.
     pub fn ask_once(&self, request: &Request) -> impl Future<Output = Result<Answer>> + use<> {
         let machine = &mut *self.lock();
-        let oneshot = machine.is_ready().then(|| machine.ask(request));
+        let oneshot = machine.is_ready().then(|| machine.watches().ask(request));
         async {
             let lost = || Error::new(Code::CONNECTIONLOSS);
             answer(oneshot.ok_or_else(lost)?.await).ok_or_else(lost)

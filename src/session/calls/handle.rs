@@ -1,8 +1,7 @@
 //! One owner's access to a session, and the rule for how long a call waits for a connection.
 
-use super::program::Call;
 use crate::proto::{Acl, Chroot, Code, DEFAULT_MAX_PACKET, Error, OPEN_ACL, Op, Path, Request, Result, SessionId};
-use crate::session::{Machine, Owner, Session, Time, Topic};
+use crate::session::{Caller, Machine, Owner, Session, Time, Topic};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -37,6 +36,14 @@ impl Default for CallOptions {
             lasting: Path::root(),
         }
     }
+}
+
+/// Who makes a call, and what came before it.
+#[derive(Clone)]
+pub(in crate::session) struct Call {
+    pub caller: Caller,
+    /// The path of the caller's previous call, if that was a `get`.
+    pub after_get: Option<Path>,
 }
 
 /// What calls are made on. Paths going in and out are the server's; those in errors are the program's.
@@ -117,7 +124,7 @@ impl Handle {
 
     /// Why no call can be made, whatever the time.
     pub(in crate::session) fn obstacle(&self, machine: &mut Machine) -> Option<Error> {
-        if machine.is_closed() || !machine.members.contains_key(&self.owner.id()) {
+        if machine.is_closed() || !machine.members.contains(self.owner.id()) {
             return Some(Error::new(Code::NOT_OPEN));
         }
         machine.wake();
@@ -156,7 +163,7 @@ impl Handle {
             }
             let patience = if self.patient { machine.timeout() } else { self.options.connect_timeout };
             let limit =
-                *give_up_at.get_or_insert((machine.link.outage.began + patience).max(machine.now + OLD_OUTAGE_WAIT));
+                *give_up_at.get_or_insert((machine.outage_began() + patience).max(machine.now() + OLD_OUTAGE_WAIT));
             // While a server is answering, recovery is making progress and is worth the wait.
             (!machine.is_linked() && machine.has_reached(limit)).then(|| Err(machine.outage_error()))
         })
@@ -181,7 +188,7 @@ impl Handle {
         limit: &mut Option<Time>,
     ) -> Option<Result<T>> {
         // A restarted server grants the former session a fresh T.
-        let limit = *limit.get_or_insert(machine.now + machine.timeout() * 2 + self.options.connect_timeout);
+        let limit = *limit.get_or_insert(machine.now() + machine.timeout() * 2 + self.options.connect_timeout);
         let stalled = || self.error(Code::SESSIONEXPIRED, path).because("the expired session's node is still there");
         machine.has_reached(limit).then(|| Err(stalled()))
     }

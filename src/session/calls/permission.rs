@@ -1,7 +1,8 @@
 //! What an owner may no longer do: a loser cannot act as a holder, nor a forked child as its parent.
 
+use super::handle::Call;
 use crate::proto::{Code, Error, Result};
-use crate::session::owners::standing::{Awareness, Ban, Loss, Refusal};
+use crate::session::owners::{Ban, Loss, Refusal};
 use crate::session::{Caller, Change, Handle, Machine, RetryPolicy, Step};
 
 impl Handle {
@@ -32,25 +33,27 @@ impl Handle {
             return Ok(());
         }
         self.permit_call(steps.iter().all(Step::creates_ephemeral))?;
-        if self.owner.standing().is_clear() && machine.ledger.len() == 0 {
+        if self.owner.standing().is_clear() && machine.ledger().len() == 0 {
             return Ok(());
         }
         for step in steps.iter().filter(|step| !step.creates_ephemeral()) {
             let ban = {
                 let standing = self.owner.standing();
                 standing.loss_at(&step.path).map_or(Ok(()), |loss| Err(self.unsettled(loss)))?;
-                standing.bans.get(&step.path).copied()
+                standing.ban_at(&step.path)
             };
             match (&step.change, ban) {
                 (Change::Create { .. }, _) => {}
                 (Change::Check { .. }, None | Some(Ban::Lost | Ban::LostEarlier | Ban::Inherited)) => continue,
                 (_, Some(ban)) => return Err(self.banned(&step.path, ban)),
-                _ if machine.is_displaced_by_rival(&step.path) => {
+                _ if machine.ledger().is_displaced_by_rival(&step.path) => {
                     let cause = "another session has this path; the node comes back when the path is free";
                     return Err(self.error(Code::SESSIONEXPIRED, &step.path).because(cause));
                 }
                 // Letting go of a node harms nobody.
-                (Change::Delete { .. }, _) if machine.node_of(self.owner.id(), &step.path).is_some() => continue,
+                (Change::Delete { .. }, _) if machine.ledger().node_of(self.owner.id(), &step.path).is_some() => {
+                    continue;
+                }
                 _ => {}
             }
             self.permit_write()?;
@@ -61,7 +64,7 @@ impl Handle {
     /// Refuses a write while the owner may take itself for a holder, and another process may be.
     pub(in crate::session) fn permit_write(&self) -> Result<()> {
         let mut standing = self.owner.standing();
-        let (path, cause) = if let Some(lost) = standing.lost_locks.first() {
+        let (path, cause) = if let Some(lost) = standing.lost_lock() {
             let cause = "this object lost that lock, and another process may hold it now, so nothing was sent; \
                          release() the lock to write again";
             (lost.clone(), cause)
@@ -81,12 +84,10 @@ impl Handle {
     /// contender's. Only a program that knows of the expiry has a reason to create its node again.
     pub(in crate::session) fn may_take_over(&self, step: &Step, has_same_data: bool) -> bool {
         let Change::Create { mode, role, .. } = step.change else { return false };
-        let is_former_owner = |call: &super::program::Call| match call.caller {
+        let is_former_owner = |call: &Call| match call.caller {
             Caller::SessionCallback { .. } => true,
             _ => {
-                has_same_data
-                    && call.after_get.as_ref() != Some(&step.path)
-                    && self.owner.standing().awareness != Awareness::Unaware
+                has_same_data && call.after_get.as_ref() != Some(&step.path) && self.owner.standing().knows_of_expiry()
             }
         };
         !mode.is_sequential() && !role.is_internal() && self.call.as_ref().is_some_and(is_former_owner)
@@ -97,7 +98,7 @@ impl Handle {
         if let Some(caller) = self.caller().filter(|_| steps.iter().any(Step::creates_ephemeral)) {
             let paths = steps.iter().filter(|step| step.creates_ephemeral()).map(|step| &step.path);
             self.owner.standing().note_creates(caller, paths, succeeded);
-            machine.announce_to(self.owner.id());
+            machine.ephemerals().announce_to(self.owner.id());
         }
     }
 

@@ -1,19 +1,12 @@
 //! The calls that a program makes itself, and not through a recipe. It may have built a lock from
 //! them, so they are refused after a loss, and what they show it is taken note of.
 
+use super::handle::Call;
 use crate::proto::{Code, Names, Node, Path, Result, Stat};
 use crate::session::ephemerals::Sight;
-use crate::session::owners::standing::Ban;
+use crate::session::owners::Ban;
 use crate::session::{Caller, Change, Handle, Machine, RetryPolicy, Step, Subscription, Topic, Written};
 use std::ops::Deref;
-
-/// Who makes a call, and what came before it.
-#[derive(Clone)]
-pub(in crate::session) struct Call {
-    pub caller: Caller,
-    /// The path of the caller's previous call, if that was a `get`.
-    pub after_get: Option<Path>,
-}
 
 /// A handle for one call of the program.
 pub struct Program {
@@ -43,13 +36,15 @@ impl Program {
     pub async fn before_reading(&self, path: &str) -> Result<()> {
         self.permit_read(path)?;
         let owner = self.owner.id();
-        if self.session.lock().ledger.unsettled_for_reading(owner, path).is_none() {
+        if self.session.lock().ledger().unsettled_for_reading(owner, path).is_none() {
             return Ok(());
         }
         let mut limit = None;
-        self.when_ready(&[Topic::AnyNode], |machine| match machine.ledger.unsettled_for_reading(owner, path).cloned() {
-            Some(node) if !machine.is_read_only() => self.await_fate(machine, &node, &mut limit),
-            _ => Some(Ok(())),
+        self.when_ready(&[Topic::AnyNode], |machine| {
+            match machine.ledger().unsettled_for_reading(owner, path).cloned() {
+                Some(node) if !machine.is_read_only() => self.await_fate(machine, &node, &mut limit),
+                _ => Some(Ok(())),
+            }
         })
         .await
     }
@@ -57,10 +52,10 @@ impl Program {
     /// Waits until it is known whether the owner has lost a node on the session of `other`.
     pub async fn check_nodes_on(&self, other: &Handle) -> Result<()> {
         let (owner, mut limit) = (self.owner.id(), None);
-        if !other.session.lock().has_lock_nodes(owner) {
+        if !other.session.lock().ledger().has_lock_nodes(owner) {
             return Ok(());
         }
-        let settled = |machine: &mut Machine| match machine.ledger.awaiting_verdict(owner).cloned() {
+        let settled = |machine: &mut Machine| match machine.ledger().awaiting_verdict(owner).cloned() {
             Some(node) => other.await_fate(machine, &node, &mut limit),
             None => Some(Ok(())),
         };
@@ -74,7 +69,7 @@ impl Program {
             self.before_reading(path).await?;
             let answer = read().await?;
             let machine = self.session.lock();
-            if machine.ledger.unsettled_for_reading(self.owner.id(), path).is_none() || machine.is_read_only() {
+            if machine.ledger().unsettled_for_reading(self.owner.id(), path).is_none() || machine.is_read_only() {
                 return Ok(answer);
             }
         }
@@ -83,7 +78,7 @@ impl Program {
     /// Makes one change.
     pub async fn change(&self, step: Step<'_>) -> Result<Written> {
         // An object that has been connected anew may clear away what it takes for its old node.
-        let was_lost = self.owner.standing().bans.get(&step.path) == Some(&Ban::LostEarlier);
+        let was_lost = self.owner.standing().ban_at(&step.path) == Some(Ban::LostEarlier);
         if was_lost
             && !matches!(step.change, Change::Create { .. })
             && self.handle.exists(&step.path, None).await?.is_none()
@@ -94,7 +89,7 @@ impl Program {
     }
 
     fn saw(&self, path: &str, sight: Sight) {
-        self.session.lock().note_sight(&self.owner, self.caller, path, sight);
+        self.session.lock().ephemerals().note_sight(&self.owner, self.caller, path, sight);
     }
 
     /// A node's stat.
@@ -129,7 +124,7 @@ impl Program {
     pub async fn get_many<P: Deref<Target = str>>(&self, paths: &[P]) -> Result<Vec<Option<Option<bytes::Bytes>>>> {
         self.permit_call(false)?;
         // Nearly always there is nothing to refuse or to note, and the list can be long.
-        if self.owner.standing().is_clear() && self.session.lock().ledger.len() == 0 {
+        if self.owner.standing().is_clear() && self.session.lock().ledger().len() == 0 {
             return self.handle.get_many(paths, |node| node.data).await;
         }
         for path in paths {
@@ -149,8 +144,8 @@ impl Program {
         if !old.owner.may_be_replaced_by(&self.owner) {
             return false;
         }
-        let by_listing = lists && (self.owner.standing().listening || old.owner.expired_since().is_some());
+        let by_listing = lists && (self.owner.standing().is_listening() || old.owner.expired_since().is_some());
         let is_met = |node: &Path| **node == *path || (by_listing && Path::split(node).is_some_and(|it| it.0 == path));
-        old.session.lock().nodes_of(old.owner.id()).any(|(.., node)| is_met(node))
+        old.session.lock().ledger().nodes_of(old.owner.id()).any(|(.., node)| is_met(node))
     }
 }

@@ -1,9 +1,9 @@
 //! Reads. They change nothing, so after a lost reply they are simply sent again.
 
 use crate::proto::{Acl, Code, Error, Names, Node, Path, Reply, Request, Result, Stat};
-use crate::session::connection::pipeline::Oneshot;
-use crate::session::owners::standing::Ban;
-use crate::session::{Failure, Handle, Machine, Outcome, Subscription};
+use crate::session::connection::Oneshot;
+use crate::session::owners::Ban;
+use crate::session::{Answer, Failure, Handle, Machine, Outcome, Subscription};
 
 /// A request whose every sending ends the connection is given up after so many.
 pub(in crate::session) const MAX_SENDINGS: u32 = 8;
@@ -34,9 +34,6 @@ impl Lookup {
     }
 }
 
-/// What a server said to a request.
-pub type Answer = std::result::Result<Reply, Code>;
-
 pub(in crate::session) fn answer(outcome: Outcome) -> Option<Answer> {
     match outcome {
         Ok(reply) => Some(Ok(reply)),
@@ -49,18 +46,6 @@ pub(in crate::session) fn unexpected<T>(_: Reply) -> Result<T> {
     Err(Error::new(Code::MARSHALLINGERROR).because("the server's reply is not of the kind that was asked for"))
 }
 
-impl Machine {
-    pub(in crate::session) fn ask(&mut self, request: &Request) -> Oneshot {
-        let (oneshot, fill) = Oneshot::new();
-        let sightings = self.expect_sightings(request);
-        self.send(request, |machine, outcome| {
-            machine.report_sightings(sightings, &outcome);
-            fill(outcome);
-        });
-        oneshot
-    }
-}
-
 impl Handle {
     /// Sends a request that leaves nothing on the server, until that answers.
     async fn ask(&self, request: &Request<'_>) -> Result<Answer> {
@@ -70,16 +55,13 @@ impl Handle {
                 return Ok(answer);
             }
         }
-        self.persist(|machine| machine.ask(request)).await
+        self.persist(|machine| machine.watches().ask(request)).await
     }
 
     fn ask_early(&self, request: &Request) -> Option<Oneshot> {
         let machine = &mut *self.session.lock();
-        (!machine.is_ready() && self.obstacle(machine).is_none() && machine.may_read_early()).then(|| {
-            let (oneshot, fill) = Oneshot::new();
-            machine.enqueue(request, |_, outcome| fill(outcome));
-            oneshot
-        })
+        (!machine.is_ready() && self.obstacle(machine).is_none() && machine.may_read_early())
+            .then(|| machine.enqueue_call(request))
     }
 
     /// Sends until the server answers.
@@ -110,10 +92,9 @@ impl Handle {
         let request = lookup.request(path, false);
         self.check_size(&request)?;
         let watch = |machine: &mut Machine, subscription| {
-            let request = lookup.request(path, lookup == Lookup::Children || machine.wants_data_watch(path));
-            let (oneshot, fill) = Oneshot::new();
-            machine.send_watching(path, &request, subscription, |_, outcome| fill(outcome));
-            oneshot
+            let request =
+                lookup.request(path, lookup == Lookup::Children || machine.subscriptions().wants_data_watch(path));
+            machine.watches().ask_watching(path, &request, subscription)
         };
         let answer = match subscription {
             Some(subscription) => self.persist(|machine| watch(machine, subscription.clone())).await?,
@@ -133,7 +114,7 @@ impl Handle {
 
     /// A node's data and stat.
     pub async fn get(&self, path: &Path, subscription: Option<Subscription>) -> Result<Option<Node>> {
-        if self.owner.standing().bans.get(path) == Some(&Ban::InheritedLock) {
+        if self.owner.standing().ban_at(path) == Some(Ban::InheritedLock) {
             return Err(self.banned(path, Ban::InheritedLock));
         }
         match self.look(path, Lookup::Data, subscription).await? {

@@ -5,7 +5,7 @@
 
 use super::read::{MAX_SENDINGS, answer, unexpected};
 use crate::proto::{Code, DEFAULT_MAX_PACKET, MAX_REPLY, Node, Op, Reply, Request, Result};
-use crate::session::connection::pipeline::Oneshot;
+use crate::session::connection::Oneshot;
 use crate::session::{Answer, Handle, Lookup, Machine};
 use std::collections::VecDeque;
 use std::ops::Deref;
@@ -47,12 +47,11 @@ impl Handle {
             answered.try_for_each(|(path, answer)| pick(path, answer).map(|result| results.push(result)))
         };
         let size = |too_many: Option<usize>| {
-            let doubted = &mut self.session.lock().doubts_max_value;
-            *doubted |= too_many.is_some_and(|count| count > sure);
+            let doubted = self.session.doubt_max_value_if(too_many.is_some_and(|count| count > sure));
             match too_many {
                 // Nothing bounds a list of children.
                 Some(count) if count <= sure => 1,
-                _ => fitting.min(if *doubted { hoped.min(sure) } else { hoped }),
+                _ => fitting.min(if doubted { hoped.min(sure) } else { hoped }),
             }
         };
         self.pipeline(&steps, size, absorb).await?;
@@ -109,7 +108,7 @@ impl Handle {
     ) -> Result<VecDeque<(usize, Oneshot)>> {
         batches.clone().try_for_each(|batch| self.check_size(&Request::MultiRead(batch)))?;
         let send = |machine: &mut Machine| {
-            batches.clone().map(|batch| (batch.len(), machine.ask(&Request::MultiRead(batch)))).collect()
+            batches.clone().map(|batch| (batch.len(), machine.watches().ask(&Request::MultiRead(batch)))).collect()
         };
         self.when_ready(&[], |machine| Some(Ok(send(machine)))).await
     }

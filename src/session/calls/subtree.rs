@@ -20,7 +20,7 @@ impl Handle {
             let mode = if path.contains(&self.options.lasting) { CreateMode::PERSISTENT } else { mode };
             match self.write(Step::create(path, b"", self.options.acl, mode), policy).await {
                 Ok(Written { path, stat: Some(stat), .. }) if mode == CreateMode::Container => {
-                    let now = self.session.lock().now;
+                    let now = self.session.lock().now();
                     self.session.containers().add(path, stat.czxid, now);
                     missing.pop();
                 }

@@ -3,7 +3,7 @@
 //! A wait is ended early by dropping its future: whatever it holds on the server is behind a guard.
 
 use crate::proto::{EventType, Path, Reply, Result, SessionId};
-use crate::session::{Handle, Lookup, Machine, OwnNode, Session, Subscription, Time, Token, Topic};
+use crate::session::{Context, Handle, Lookup, Machine, OwnNode, Session, Subscription, Time, Token, Topic};
 use futures_lite::future::or;
 use parking_lot::Mutex;
 use std::sync::Arc;
@@ -63,7 +63,7 @@ impl Wait {
     pub fn is_stalled(&self, machine: &mut Machine) -> bool {
         let silent_since = match machine.is_linked() {
             true => machine.unanswered_since(),
-            false => Some(machine.link.outage.began.max(self.began)),
+            false => Some(machine.outage_began().max(self.began)),
         };
         let grace = match self.has_parked.load(Relaxed) {
             true => WITHDRAWAL_GRACE,
@@ -71,7 +71,8 @@ impl Wait {
             false => ANSWER_GRACE,
         };
         // A silence that begins later wakes nobody, so look again when it could first be too long.
-        machine.has_reached(silent_since.unwrap_or(machine.now()) + grace)
+        let limit = silent_since.unwrap_or(machine.now()) + grace;
+        machine.has_reached(limit)
     }
 
     /// From now on, a place under `line` is given up if the program [stays away](Handle::note_absence).
@@ -86,7 +87,7 @@ impl Wait {
 }
 
 fn has_never_connected(machine: &Machine) -> bool {
-    machine.identity().0 == SessionId(0) && machine.link.expiries == 0
+    machine.identity().0 == SessionId(0) && machine.counts().expiries == 0
 }
 
 /// The program is away from a wait until this is dropped.
@@ -124,7 +125,7 @@ impl Handle {
         let watch =
             OneShotWatch { session: self.session.clone(), token: self.owner.new_token(), deleted: Arc::default() };
         let deleted = watch.deleted.clone();
-        let note = move |_: &mut Machine, event, _: &Path| deleted.store(event == EventType::Deleted, Relaxed);
+        let note = move |_: &mut Context, event, _: &Path| deleted.store(event == EventType::Deleted, Relaxed);
         let reply = self.look(path, lookup, Some(Subscription::new(watch.token, note).once())).await?;
         Ok((reply, watch))
     }
@@ -161,11 +162,11 @@ impl Handle {
         let (session, line, task) = (self.session.clone(), wait.line.lock().clone(), self.owner.new_token());
         let (limit, places) = {
             let machine = session.lock();
-            let in_line = machine.nodes_of(self.owner.id()).filter(|(.., path)| path.parent() == line);
+            let in_line = machine.ledger().nodes_of(self.owner.id()).filter(|(.., path)| path.parent() == line);
             (machine.now() + LONGEST_ABSENCE, Vec::from_iter(in_line.map(|(token, ..)| token)))
         };
         let give_way = move |machine: &mut Machine| {
-            machine.has_reached(limit).then(|| places.iter().for_each(|place| machine.discard(*place)))
+            machine.has_reached(limit).then(|| places.iter().for_each(|place| machine.ephemerals().discard(*place)))
         };
         self.session.spawn(task, async move { session.until(&[], give_way).await });
         Absence(self.session.clone(), task)
@@ -182,8 +183,8 @@ impl Handle {
             if done(machine) {
                 return Some(Ok(()));
             }
-            let is_cut_off = !machine.is_linked() && machine.has_reached(machine.link.outage.began + machine.timeout());
-            is_cut_off.then(|| Err(machine.outage_error()))
+            let limit = machine.outage_began() + machine.timeout();
+            (!machine.is_linked() && machine.has_reached(limit)).then(|| Err(machine.outage_error()))
         };
         self.park_until(wait, topics, look).await?.transpose().map(|done| done.is_some())
     }
@@ -192,7 +193,7 @@ impl Handle {
     pub async fn await_watches(&self, wait: &Wait, watches: &[&OneShotWatch], node: Option<&OwnNode>) -> Result<bool> {
         let tokens = watches.iter().map(|watch| watch.token).chain(node.map(OwnNode::token));
         let is_done = |machine: &mut Machine| {
-            watches.iter().any(|watch| !machine.is_subscribed(watch.token))
+            watches.iter().any(|watch| !machine.subscriptions().is_subscribed(watch.token))
                 || node.is_some_and(|node| node.is_lost(machine))
         };
         self.park(wait, &Vec::from_iter(tokens.map(Topic::Token)), is_done).await

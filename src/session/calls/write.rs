@@ -3,6 +3,7 @@
 use super::read::{MAX_SENDINGS, unexpected};
 use crate::proto::{Code, Error, Node, Op, Path, Reply, Request, Result, Situation, Stat};
 use crate::session::ephemerals::{BySteps, Flight};
+use crate::session::step::write_request;
 use crate::session::{Change, Failure, Handle, Machine, OwnNode, Step, Topic};
 
 /// On whose behalf a write is made.
@@ -105,7 +106,7 @@ impl Handle {
                 let refused = steps.get(*index..=*index).unwrap_or_default();
                 self.note_creates(machine, refused, false);
                 if error.code == Code::BADVERSION {
-                    refused.iter().for_each(|step| machine.note_new_node_shown(&self.owner, &step.path));
+                    refused.iter().for_each(|step| machine.ledger().note_new_node_shown(&self.owner, &step.path));
                 }
             }
             Err(StepError { error, .. }) => {
@@ -118,8 +119,10 @@ impl Handle {
 
     /// The node must not come back. A program that is told that its object is expired even takes it for gone.
     fn note_failed_delete(&self, machine: &mut Machine, path: &Path, code: Code) {
-        match machine.node_of(self.owner.id(), path) {
-            Some(own) if code == Code::SESSIONEXPIRED && self.owner.expired_since().is_some() => machine.discard(own),
+        match machine.ledger().node_of(self.owner.id(), path) {
+            Some(own) if code == Code::SESSIONEXPIRED && self.owner.expired_since().is_some() => {
+                machine.ephemerals().discard(own)
+            }
             Some(_) if code == Code::CONNECTIONLOSS => machine.give_up(self.owner.id(), path),
             _ => {}
         }
@@ -132,9 +135,9 @@ impl Handle {
         let (mut verdict_by, mut may_have_happened) = (None, false);
         for _ in 0..MAX_SENDINGS {
             // A read-only server settles nothing, and refuses the write anyway.
-            let launch = |machine: &mut Machine| match machine.unsettled_path(self.owner.id(), steps, policy) {
+            let launch = |machine: &mut Machine| match self.unsettled_path(machine, steps, policy) {
                 Some(path) if !machine.is_read_only() => self.await_fate(machine, &path, &mut verdict_by),
-                _ => Some(machine.launch(self, steps)),
+                _ => Some(self.launch(machine, steps)),
             };
             let in_doubt =
                 |error: Error| if may_have_happened { error.during(Situation::OutcomeUnknown) } else { error };
@@ -152,8 +155,8 @@ impl Handle {
             if !nodes.is_empty() {
                 let tokens = || nodes.iter().map(|(_, node)| node.token());
                 let verdict = |machine: &mut Machine| {
-                    let settled = !tokens().any(|token| machine.is_in_doubt(token));
-                    settled.then(|| Ok((tokens().any(|token| machine.knows_node(token)), machine.epoch())))
+                    let settled = machine.is_read_only() || !tokens().any(|token| machine.ledger().is_in_doubt(token));
+                    settled.then(|| Ok((tokens().any(|token| machine.ledger().contains(token)), machine.epoch())))
                 };
                 let resolved =
                     self.when_permitted(&Vec::from_iter(tokens().map(Topic::Token)), |_| Ok(()), verdict).await;
@@ -167,6 +170,27 @@ impl Handle {
             }
         }
         Err(if may_have_happened { Self::outcome_unknown() } else { self.gave_up() }.into())
+    }
+
+    /// A node whose fate must be known before these steps may be sent.
+    fn unsettled_path(&self, machine: &Machine, steps: &[Step], policy: RetryPolicy) -> Option<Path> {
+        let own = || machine.ledger().awaiting_verdict(self.owner.id()).filter(|_| policy != RetryPolicy::Housekeeping);
+        machine.ledger().unsettled_for_writing(steps.iter().map(|step| &step.path)).or_else(own).cloned()
+    }
+
+    fn launch(&self, machine: &mut Machine, steps: &[Step]) -> Result<Flight> {
+        let requests: Vec<_> = steps.iter().map(Step::request).collect();
+        self.check_size(&write_request(&requests)).map_err(|error| match steps {
+            [step] => error.at(self.shown(&step.path)),
+            _ => error,
+        })?;
+        let may_take_over = |step: &Step, has_same_data| self.may_take_over(step, has_same_data);
+        machine.ephemerals().launch(&self.owner, steps, requests, may_take_over).ok_or_else(|| {
+            self.error(Code::BADARGUMENTS, &steps[0].path).because(
+                "the paths of one session's ephemeral nodes may take 768 KiB in all, since closing a larger session can \
+                 take the ensemble down; spread them over objects with persistent=0",
+            )
+        })
     }
 
     fn blame(&self, steps: &[Step], index: usize, code: Code) -> StepError {
@@ -188,7 +212,8 @@ impl Handle {
     async fn reconstruct(&self, steps: &[Step<'_>], policy: RetryPolicy, nodes: BySteps<OwnNode>) -> Committed {
         let mut results = Written::blanks(steps, nodes);
         for (step, written) in steps.iter().zip(&mut results) {
-            let found = written.node.as_ref().and_then(|node| self.session.lock().node_path(node.token()).cloned());
+            let found =
+                written.node.as_ref().and_then(|node| self.session.lock().ledger().node_path(node.token()).cloned());
             let numbered = matches!(step.change, Change::Create { mode, .. } if mode.is_sequential());
             if found.is_none() && numbered && policy != RetryPolicy::Witnessed {
                 let cause = "the write happened, but the reply with the number of its sequential node was lost";
@@ -206,15 +231,15 @@ impl Handle {
         for (step, written) in steps.iter().zip(&results) {
             let Change::Create { acl, .. } = &step.change else { continue };
             // A node that was taken over has been set, which left its ACL as it was.
-            if written.node.as_ref().is_some_and(|node| self.session.lock().has_other_acl(node.token(), acl)) {
+            if written.node.as_ref().is_some_and(|node| self.session.lock().ledger().has_other_acl(node.token(), acl)) {
                 let change = Change::SetAcl { acl: acl.clone(), version: -1 };
                 Box::pin(self.write(Step::new(&written.path, change), RetryPolicy::Housekeeping)).await?;
             }
             // The session can have expired between the reply and now, and that loss stands.
-            if written.node.as_ref().is_some_and(|node| !self.session.lock().knows_node(node.token())) {
+            if written.node.as_ref().is_some_and(|node| !self.session.lock().ledger().contains(node.token())) {
                 continue;
             }
-            self.owner.standing().bans.remove(&written.path);
+            self.owner.standing().lift_ban(&written.path);
         }
         Ok(results)
     }
@@ -223,7 +248,7 @@ impl Handle {
     pub async fn reconfigure(&self, request: Request<'_>) -> Result<Node> {
         self.check_size(&request)?;
         for _ in 0..MAX_SENDINGS {
-            let ask = |machine: &mut Machine| Some(self.permit_write().map(|()| machine.ask(&request)));
+            let ask = |machine: &mut Machine| Some(self.permit_write().map(|()| machine.watches().ask(&request)));
             return match self.when_ready(&[], ask).await?.await {
                 Ok(Reply::Node(node)) => Ok(node),
                 Ok(other) => unexpected(other),

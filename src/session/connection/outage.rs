@@ -1,7 +1,6 @@
 //! An outage: how old it is, why each server failed, and its one line in the log.
 
-use crate::proto::{Code, Error};
-use crate::session::{Machine, Time};
+use crate::session::Time;
 use log::{debug, info, warn};
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -10,12 +9,12 @@ use std::time::Duration;
 const ROOM_WAIT: Duration = Duration::from_secs(2);
 
 /// The present outage, or while there is a connection, the last.
-pub(in crate::session) struct Outage {
-    pub began: Time,
+pub(super) struct Outage {
+    began: Time,
     /// It has had its line in the log, or needs none.
-    pub logged: bool,
+    logged: bool,
     /// Why each server failed last.
-    pub failures: BTreeMap<String, String>,
+    failures: BTreeMap<String, String>,
     has_hang_ups: bool,
 }
 
@@ -23,56 +22,51 @@ impl Outage {
     pub fn new(began: Time) -> Self {
         Self { began, logged: false, failures: BTreeMap::new(), has_hang_ups: false }
     }
-}
 
-impl Machine {
-    /// An attempt to reach `server` failed.
-    pub fn dial_failed(&mut self, server: &str, why: &str) {
-        if self.is_linked() {
-            return;
+    pub fn began(&self) -> Time {
+        self.began
+    }
+
+    pub fn begin(&mut self, now: Time) {
+        self.began = now;
+    }
+
+    pub fn skip_warning(&mut self) {
+        self.logged = true;
+    }
+
+    pub fn note_lost_connection(&mut self, server: &str, why: &str) {
+        if !std::mem::replace(&mut self.logged, true) {
+            warn!("lost the connection to {server}: {why}");
         }
+        self.failures.insert(server.to_owned(), why.to_owned());
+    }
+
+    /// An attempt to reach `server`, which is one of `servers`, has failed.
+    pub fn note_failed_attempt(&mut self, server: &str, why: &str, servers: &[String], now: Time) {
         debug!("cannot connect to {server}: {why}");
-        self.link.outage.failures.insert(server.to_owned(), why.to_owned());
-        let outage = &self.link.outage;
-        let may_get_room = outage.has_hang_ups && self.now - outage.began < ROOM_WAIT;
-        if outage.failures.len() >= self.settings.servers.len() && !may_get_room {
-            self.log_outage(|machine| format!("cannot connect: {}", machine.describe_failures()));
+        self.failures.insert(server.to_owned(), why.to_owned());
+        let may_get_room = self.has_hang_ups && now - self.began < ROOM_WAIT;
+        if self.failures.len() >= servers.len() && !may_get_room && !std::mem::replace(&mut self.logged, true) {
+            warn!("cannot connect: {}", self.describe(servers));
         }
     }
 
-    /// A server has accepted an attempt and closed it without a word.
-    pub fn dial_hung_up(&mut self) {
-        self.link.outage.has_hang_ups = true;
+    pub fn note_hang_up(&mut self) {
+        self.has_hang_ups = true;
     }
 
-    /// Whether it has had no connection before the present one.
-    pub fn is_on_first_connection(&self) -> bool {
-        self.link.connections == 1
-    }
-
-    pub(in crate::session) fn log_outage(&mut self, line: impl FnOnce(&Self) -> String) {
-        if !std::mem::replace(&mut self.link.outage.logged, true) {
-            warn!("{}", line(self));
+    pub fn end(&mut self, server: &str, now: Time) {
+        if std::mem::take(&mut self.logged) {
+            info!("connected to {server} after {:.1?}", now - self.began);
         }
-    }
-
-    pub(in crate::session) fn end_outage(&mut self) {
-        if std::mem::take(&mut self.link.outage.logged) {
-            info!("connected to {} after {:.1?}", self.link.server, self.now - self.link.outage.began);
-        }
-        self.link.outage.failures.clear();
-        self.link.outage.has_hang_ups = false;
-    }
-
-    pub(in crate::session) fn outage_error(&self) -> Error {
-        let age = self.now - self.link.outage.began;
-        Error::new(Code::CONNECTIONLOSS).because(format!("no connection for {age:.1?}: {}", self.describe_failures()))
+        self.failures.clear();
+        self.has_hang_ups = false;
     }
 
     /// Each server, and why it failed.
-    pub(in crate::session) fn describe_failures(&self) -> String {
-        let why = |server| self.link.outage.failures.get(server).map_or("no answer yet", String::as_str);
-        let lines: Vec<_> = self.settings.servers.iter().map(|server| format!("{server} ({})", why(server))).collect();
-        lines.join(", ")
+    pub fn describe(&self, servers: &[String]) -> String {
+        let why = |server| self.failures.get(server).map_or("no answer yet", String::as_str);
+        Vec::from_iter(servers.iter().map(|server| format!("{server} ({})", why(server)))).join(", ")
     }
 }

@@ -1,7 +1,8 @@
 //! Requests on their way: the bytes to write, and who waits for each answer.
 
 use crate::proto::{Code, Frame, Malformed, Op, Reply, Request, split_frame};
-use crate::session::{Machine, Time};
+use crate::session::Time;
+use crate::session::continuations::Ticket;
 use bytes::{Buf, BytesMut};
 use std::collections::VecDeque;
 use std::pin::Pin;
@@ -21,15 +22,26 @@ pub enum Failure {
 /// How a request ended.
 pub type Outcome = Result<Reply, Failure>;
 
-/// The outcome that a continuation hands to a waiting future.
+/// What a server said to a request.
+pub type Answer = Result<Reply, Code>;
+
+/// The outcome of a request, for the future that waits for it.
 pub(in crate::session) struct Oneshot(oneshot::AsyncReceiver<Outcome>);
 
+/// Completes a [`Oneshot`].
+pub(in crate::session) struct Sender(oneshot::Sender<Outcome>);
+
 impl Oneshot {
-    /// The future, and the function that completes it.
-    pub fn new() -> (Self, impl FnOnce(Outcome)) {
+    pub fn new() -> (Self, Sender) {
         let (sender, receiver) = oneshot::async_channel();
+        (Self(receiver), Sender(sender))
+    }
+}
+
+impl Sender {
+    pub fn send(self, outcome: Outcome) {
         // Nobody listens if the call has been dropped.
-        (Self(receiver), move |outcome| drop(sender.send(outcome)))
+        drop(self.0.send(outcome));
     }
 }
 
@@ -37,14 +49,24 @@ impl Future for Oneshot {
     type Output = Outcome;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Outcome> {
-        // Only a panic drops a continuation, and nothing is then known of its request.
+        // Only a panic drops a sender, and nothing is then known of its request.
         Pin::new(&mut self.0).poll(context).map(|outcome| outcome.unwrap_or(Err(Failure::Lost)))
     }
 }
 
-/// Runs when a request ends, before any later frame is looked at. That order is what keeps
-/// watches, the ledger and mirrors in step with the server.
-pub(in crate::session) type Continuation = Box<dyn FnOnce(&mut Machine, Outcome) + Send>;
+/// Who gets the outcome of a request.
+pub(in crate::session) enum Recipient {
+    Nobody,
+    /// A future, and no part of the session.
+    Call(Sender),
+    Login,
+    /// The request ends the session.
+    SessionEnd,
+    Watches(Ticket),
+    Ephemerals(Ticket),
+    /// The listener of a watch.
+    Listener(Ticket),
+}
 
 pub(in crate::session) struct Pending {
     xid: i32,
@@ -52,11 +74,11 @@ pub(in crate::session) struct Pending {
     pub sent: Time,
     /// How many bytes of this connection must be written for the whole request to be out.
     end: u64,
-    pub then: Continuation,
+    pub recipient: Recipient,
 }
 
 #[derive(Default)]
-pub(in crate::session) struct Pipeline {
+pub(super) struct Pipeline {
     output: BytesMut,
     written: u64,
     /// So many bytes at the end of the output wait for the next answer, or for a request that cannot wait.
@@ -68,14 +90,14 @@ pub(in crate::session) struct Pipeline {
 }
 
 impl Pipeline {
-    pub fn push(&mut self, request: &Request, sent: Time, then: Continuation) {
+    pub fn push(&mut self, request: &Request, sent: Time, recipient: Recipient) {
         let op = request.op();
         let xid = op.fixed_xid().unwrap_or_else(|| {
             self.last_xid = self.last_xid.checked_add(1).unwrap_or(1);
             self.last_xid
         });
         request.encode(xid, &mut self.output);
-        self.pending.push_back(Pending { xid, op, sent, end: self.written + self.output.len() as u64, then });
+        self.pending.push_back(Pending { xid, op, sent, end: self.written + self.output.len() as u64, recipient });
         self.held = 0;
     }
 
@@ -142,11 +164,11 @@ impl Pipeline {
     }
 
     /// Forgets the connection, and tells what became of each request.
-    pub fn abandon(&mut self) -> impl Iterator<Item = (Continuation, Failure)> + use<> {
+    pub fn abandon(&mut self) -> impl Iterator<Item = (Recipient, Failure)> + use<> {
         let Self { written, pending, .. } =
             std::mem::replace(self, Self { last_xid: self.last_xid, ..Self::default() });
-        pending
-            .into_iter()
-            .map(move |Pending { end, then, .. }| (then, if end <= written { Failure::Lost } else { Failure::Unsent }))
+        pending.into_iter().map(move |Pending { end, recipient, .. }| {
+            (recipient, if end <= written { Failure::Lost } else { Failure::Unsent })
+        })
     }
 }

@@ -1,9 +1,8 @@
 //! One ephemeral node, as the ledger knows it.
 
-use super::lease::Lease;
-use super::removal::Receipt;
-use crate::proto::{Acl, Path, Zxid};
-use crate::session::Owner;
+use crate::proto::{Acl, Code, Path, Zxid};
+use crate::session::{Owner, Time};
+use parking_lot::Mutex;
 use std::sync::Arc;
 
 /// What an ephemeral node is for, which decides its fate at an expiry.
@@ -102,6 +101,53 @@ pub(super) enum Intent {
     Discard(Option<Receipt>),
 }
 
+/// What the removal of a node has shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Removal {
+    /// The delete found the node.
+    Deleted,
+    /// It had gone before.
+    WasGone,
+    /// A reply was lost, or the session expired meanwhile.
+    Unknown,
+}
+
+/// Where the result of a removal is left, or the code with which the server refused it.
+pub(in crate::session) type Receipt = Arc<Mutex<Result<Removal, Code>>>;
+
+impl Intent {
+    pub(super) fn report(&self, result: Result<Removal, Code>) {
+        if let Self::Discard(Some(receipt)) = self {
+            *receipt.lock() = result;
+        }
+    }
+}
+
+/// What a [`Role::Place`] may rely on.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Lease {
+    /// Until when no server can have expired the session.
+    pub end: Time,
+    /// The connection on which it was earned. Over an outage, somebody may have deleted the node unseen.
+    pub connection: u64,
+    pub turn: Turn,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Turn {
+    #[default]
+    Waiting,
+    /// If it is a lock's, its loss bars the owner's writes.
+    Holding { since: Time, is_lock: bool },
+}
+
+/// Whether a request that moves an entry on is on its way.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Activity {
+    Idle,
+    AwaitingAnswer,
+}
+
 /// What the program knows of when its node was created.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Age {
@@ -129,8 +175,7 @@ pub(super) struct Entry {
     pub intent: Intent,
     /// Empty for a recipe's own nodes.
     pub content: Content,
-    /// A request that moves it on is on its way.
-    pub busy: bool,
+    pub activity: Activity,
     pub age: Age,
     pub lease: Lease,
 }
@@ -145,7 +190,7 @@ impl Entry {
             stage: Stage::Creating,
             intent: Intent::Keep,
             content,
-            busy: false,
+            activity: Activity::Idle,
             age: Age::Unseen,
             lease: Lease::default(),
         }

@@ -6,55 +6,41 @@
 //! follower. No client can know how long a link may stall, so after such a verdict the scan is
 //! repeated for as long as the session lives, at ever longer intervals.
 
+use super::Ephemerals;
 use super::entry::Stage;
 use crate::proto::{Names, Path, Reply, Request};
-use crate::session::{Machine, Time};
 use std::collections::BTreeSet;
-use std::time::Duration;
 
-#[derive(Default)]
-pub(super) struct OrphanScan {
-    in_flight: bool,
-    /// When the next is due, and the interval before it. None while no orphan can appear.
-    next: Option<(Time, Duration)>,
-}
-
-impl OrphanScan {
-    pub fn due_at(&self) -> Option<Time> {
-        self.next.map(|(at, _)| at)
-    }
-}
-
-impl Machine {
+impl Ephemerals<'_> {
     pub(super) fn expect_orphans(&mut self) {
-        let interval = self.link.timeout / 6;
-        self.ledger.orphan_scan.next = Some((self.now + interval, interval));
+        let interval = self.context.timeout() / 6;
+        self.state.orphan_scan.next = Some((self.context.now() + interval, interval));
     }
 
     /// A late create moves the session, which ends in a reconnect as soon as anything is written.
     pub(super) fn resume_orphan_scan(&mut self) {
-        if self.ledger.orphan_scan.next.is_some() {
+        if self.state.orphan_scan.next.is_some() {
             self.expect_orphans();
             self.scan_for_orphans();
         }
     }
 
     pub(super) fn scan_for_orphans_if_due(&mut self) {
-        if let Some((_, interval)) = self.ledger.orphan_scan.next.filter(|(at, _)| *at <= self.now) {
-            self.ledger.orphan_scan.next = Some((self.now + interval, interval.saturating_add(interval / 2)));
+        if let Some((_, interval)) = self.state.orphan_scan.next.filter(|(at, _)| *at <= self.context.now()) {
+            self.state.orphan_scan.next = Some((self.context.now() + interval, interval.saturating_add(interval / 2)));
             self.scan_for_orphans();
         }
     }
 
     pub(super) fn scan_for_orphans(&mut self) {
-        if std::mem::replace(&mut self.ledger.orphan_scan.in_flight, true) {
+        if std::mem::replace(&mut self.state.orphan_scan.in_flight, true) {
             return;
         }
-        self.send_reconciling(&Request::GetEphemerals { prefix: "/" }, |machine, result| {
-            machine.ledger.orphan_scan.in_flight = false;
+        self.send_reconciling(&Request::GetEphemerals { prefix: "/" }, |nodes, result| {
+            nodes.state.orphan_scan.in_flight = false;
             match result {
-                Ok(Ok(Reply::Names(paths, _))) => machine.reconcile(&paths),
-                Ok(_) => machine.retry_later(),
+                Ok(Ok(Reply::Names(paths, _))) => nodes.reconcile(&paths),
+                Ok(_) => nodes.context.retry_later(),
                 Err(_) => {}
             }
         });
@@ -63,7 +49,7 @@ impl Machine {
     fn reconcile(&mut self, paths: &Names) {
         let mut unclaimed: BTreeSet<_> = paths.iter().map(Path::trusted).collect();
         let mut seekers = Vec::new();
-        for (token, entry) in self.ledger.entries.iter() {
+        for (token, entry) in self.state.ledger.entries.iter() {
             match entry.stage {
                 _ if entry.is_in_doubt() && entry.lacks_number() => seekers.push((*token, entry.path.clone())),
                 // It waits for an expired session's node, so one of this session at its path is an orphan.
@@ -77,14 +63,14 @@ impl Machine {
             match candidates.find(|path| path.sequence_after(&prefix).is_some()).cloned() {
                 Some(path) => {
                     unclaimed.remove(&path);
-                    self.ledger.edit(token, |entry| entry.path = path);
+                    self.state.ledger.edit(token, |entry| entry.path = path);
                 }
                 None => self.never_born(token),
             }
             self.attend(token);
         }
         for path in unclaimed {
-            let token = self.ledger.insert_unwanted(&path, Stage::InDoubt);
+            let token = self.state.ledger.insert_unwanted(&path, Stage::InDoubt);
             self.attend(token);
         }
     }

@@ -1,9 +1,9 @@
 //! The parents of plain nodes, and how many children each had ever had when our nodes were last known to be there.
 
 use super::entry::Entry;
-use super::ranking::Looks;
-use crate::proto::{Code, Path, Reply, Request, Stat, Zxid};
-use crate::session::{Failure, Machine, OwnerId, Time, Token};
+use crate::proto::{Path, Stat, Zxid};
+use crate::session::owners::Rank;
+use crate::session::{OwnerId, Time, Token};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// A parent's count of creates at one moment.
@@ -37,6 +37,28 @@ impl ChildCount {
     }
 }
 
+/// An owner's looks under one parent.
+#[derive(Default)]
+pub(super) struct Looks {
+    pub rank: Rank,
+    /// The parent's stat has shown it that its node was the only child.
+    pub saw_no_sibling: bool,
+    /// Those that it has looked at, and that were ephemeral or missing. Contenders are ephemeral, so a
+    /// setting that is kept beside them ranks nobody.
+    pub siblings: BTreeSet<Path>,
+}
+
+impl Looks {
+    pub fn may_have_ranked(&self) -> bool {
+        self.rank.by_listing || self.saw_no_sibling || !self.siblings.is_empty()
+    }
+
+    /// The node at `path` has turned out to be no contender's. Returns whether it was taken for one.
+    pub fn rule_out(&mut self, path: &str) -> bool {
+        self.siblings.remove(path)
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Parent {
     pub nodes: BTreeSet<Token>,
@@ -48,7 +70,7 @@ pub(super) struct Parent {
     pub own_children: BTreeSet<(Zxid, Path)>,
     pub is_seeking_proof: bool,
     /// The count was not there at a create, and has been asked for again.
-    was_recounted: bool,
+    pub was_recounted: bool,
     /// What each owner has seen of its nodes' siblings.
     pub looks: BTreeMap<OwnerId, Looks>,
 }
@@ -88,6 +110,10 @@ impl Parents {
         self.by_path.is_empty()
     }
 
+    pub fn paths(&self) -> Vec<Path> {
+        self.by_path.keys().cloned().collect()
+    }
+
     pub fn get(&self, path: &str) -> Option<&Parent> {
         self.by_path.get(path)
     }
@@ -105,11 +131,11 @@ impl Parents {
         let Some(parent) = self.by_path.get_mut(&path) else { return };
         parent.nodes.remove(&token);
         if parent.looks.contains_key(&token.owner) {
-            let stale_ranks = &mut entry.owner.standing().stale_ranks;
-            stale_ranks.remove(&entry.path);
+            let mut standing = entry.owner.standing();
+            standing.forget_rank(&entry.path);
             if !parent.has_node_of(token.owner) {
                 parent.looks.remove(&token.owner);
-                stale_ranks.remove(&path);
+                standing.forget_rank(&path);
             }
         }
         if parent.nodes.is_empty() {
@@ -134,44 +160,5 @@ impl Parents {
         {
             parent.own_children.insert((czxid, path.clone()));
         }
-    }
-}
-
-impl Machine {
-    /// Reads a parent's count. Sent ahead of a create, it costs no round trip and is there whenever the create's reply is.
-    pub(super) fn count_children(&mut self, path: Path) {
-        self.ledger.parents.count_at.get_or_insert(self.now + self.link.timeout / 3);
-        self.send(&Request::Exists { path: &path.clone(), watch: false }, move |machine, outcome| {
-            // The deletion of a node is reported before the answer to any read that comes after it.
-            if machine.ledger.absent_under(&path).next().is_some() {
-                return;
-            }
-            let Some(parent) = machine.ledger.parents.get_mut(&path) else { return };
-            match outcome {
-                Ok(Reply::Stat(stat)) => {
-                    parent.restart_from(ChildCount::of(&stat, machine.link.last_zxid));
-                    parent.last_complete = parent.count;
-                }
-                Err(Failure::Refused(Code::NONODE | Code::NOAUTH)) => {
-                    (parent.count, parent.own_children) = (None, BTreeSet::new());
-                }
-                _ => {}
-            }
-        });
-    }
-
-    /// The parent of a new node may have been made only after the read ahead of its create.
-    pub(super) fn count_children_if_unknown(&mut self, child: &Path) {
-        let path = parent_of(child);
-        let parent = self.ledger.parents.get_mut(&path).filter(|parent| parent.count.is_none());
-        if parent.is_some_and(|parent| !std::mem::replace(&mut parent.was_recounted, true)) {
-            self.count_children(path);
-        }
-    }
-
-    pub(super) fn count_all_children(&mut self) {
-        self.ledger.parents.count_at = None;
-        let paths: Vec<_> = self.ledger.parents.by_path.keys().cloned().collect();
-        paths.into_iter().for_each(|path| self.count_children(path));
     }
 }

@@ -4,11 +4,12 @@
 //! is still there under another name, none was a rival's at our path. The proof is sought before
 //! the node is created again, so that no rival meets a node that must go, and again afterwards.
 
-use super::entry::{Restoration, Stage};
+use super::Ephemerals;
+use super::entry::{Restoration, Role, Stage};
 use super::parents::ChildCount;
 use super::restore::TAKEN;
 use crate::proto::{Code, Path, Reply, Request, Stat, Zxid};
-use crate::session::{Answer, Machine, Token};
+use crate::session::{Answer, Token};
 use parking_lot::Mutex;
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -28,19 +29,21 @@ struct Search {
     newcomers: BTreeSet<(Zxid, Path)>,
 }
 
-impl Machine {
+impl Ephemerals<'_> {
     pub(super) fn seek_proof(&mut self, path: Path) {
-        let Some(parent) = self.ledger.parents.get_mut(&path).filter(|parent| !parent.is_seeking_proof) else { return };
+        let Some(parent) = self.state.ledger.parents.get_mut(&path).filter(|parent| !parent.is_seeking_proof) else {
+            return;
+        };
         parent.is_seeking_proof = true;
-        let subjects = self.ledger.absent_under(&path).map(|(token, entry)| (token, entry.stage)).collect();
+        let subjects = self.state.ledger.absent_under(&path).map(|(token, entry)| (token, entry.stage)).collect();
         let line: Vec<_> = std::iter::successors(Some(path.clone()), Path::parent).collect();
         let requests: Vec<_> = line.iter().map(|path| Request::Exists { path, watch: false }).collect();
         let search = Search { parent: path, subjects, newcomers: BTreeSet::new() };
-        self.read_for(search, &requests, |machine, search, answers| {
+        self.read_for(search, &requests, |nodes, search, answers| {
             let stats: Vec<_> = answers.into_iter().map(stat_of).collect();
-            match machine.check_history(&search.parent, stats[0], &stats[1..]) {
-                Ok(stat) => machine.account(search, stat, None),
-                Err(why) => machine.fail_proof(&search, &why),
+            match nodes.check_history(&search.parent, stats[0], &stats[1..]) {
+                Ok(stat) => nodes.account(search, stat, None),
+                Err(why) => nodes.fail_proof(&search, &why),
             }
         });
     }
@@ -53,7 +56,7 @@ impl Machine {
         ancestors: &[Result<Stat, Code>],
     ) -> Result<Stat, String> {
         let stat = found.map_err(unreadable)?;
-        let (now, parent) = (ChildCount::of(&stat, self.link.last_zxid), self.ledger.parents.get_mut(path));
+        let (now, parent) = (ChildCount::of(&stat, self.context.last_zxid()), self.state.ledger.parents.get_mut(path));
         let Some((since, parent)) = parent.and_then(|parent| Some((parent.count?, parent))) else {
             return Err("its parent could not be read before the expiry, so nothing shows who has had the path".into());
         };
@@ -75,8 +78,8 @@ impl Machine {
 
     /// Reads children until each create up to `stat` is accounted for. `unread` is none before they are listed.
     fn account(&mut self, search: Search, stat: Stat, unread: Option<Vec<Path>>) {
-        let Some(parent) = self.ledger.parents.get(&search.parent) else { return };
-        let now = ChildCount::of(&stat, self.link.last_zxid);
+        let Some(parent) = self.state.ledger.parents.get(&search.parent) else { return };
+        let now = ChildCount::of(&stat, self.context.last_zxid());
         let since = parent.count.filter(|since| since.birth == now.birth);
         let Some((since, creates)) = since.and_then(|since| Some((since, now.creates_since(since)?))) else {
             return self.fail_proof(&search, REPLACED);
@@ -88,12 +91,12 @@ impl Machine {
             None => {
                 let path = search.parent.clone();
                 let request = Request::GetChildren2 { path: &path, watch: false };
-                self.read_for(search, &[request], |machine, search, mut answers| match answers.remove(0) {
+                self.read_for(search, &[request], |nodes, search, mut answers| match answers.remove(0) {
                     Ok(Reply::Names(names, Some(stat))) => {
                         let children = names.iter().map(|name| search.parent.child(name)).collect();
-                        machine.account(search, stat, Some(children));
+                        nodes.account(search, stat, Some(children));
                     }
-                    answer => machine.fail_proof(&search, &unreadable(answer.err().unwrap_or(Code::MARSHALLINGERROR))),
+                    answer => nodes.fail_proof(&search, &unreadable(answer.err().unwrap_or(Code::MARSHALLINGERROR))),
                 });
             }
             Some(unread) if accounted + unread.len() < creates => self.fail_proof(&search, CAME_AND_WENT),
@@ -101,14 +104,14 @@ impl Machine {
                 let window = unread.split_off(unread.len().saturating_sub(WINDOW));
                 let paths = window.clone();
                 let requests: Vec<_> = paths.iter().map(|path| Request::Exists { path, watch: false }).collect();
-                self.read_for(search, &requests, move |machine, mut search, answers| {
+                self.read_for(search, &requests, move |nodes, mut search, answers| {
                     for (path, child) in window.into_iter().zip(answers) {
                         if let Some(child) = stat_of(child).ok().filter(|child| is_new(child.czxid)) {
-                            machine.meet_newcomer(&path, &child);
+                            nodes.meet_newcomer(&path, &child);
                             search.newcomers.insert((child.czxid, path));
                         }
                     }
-                    machine.account(search, stat, Some(unread));
+                    nodes.account(search, stat, Some(unread));
                 });
             }
         }
@@ -117,24 +120,24 @@ impl Machine {
     /// A child that is newer than our count is a rival if it has the path of one of our nodes.
     fn meet_newcomer(&mut self, path: &Path, stat: &Stat) {
         let owner = stat.ephemeral_owner;
-        if let Some((token, entry)) = self.ledger.at(path)
-            && entry.role == super::Role::Plain
+        if let Some((token, entry)) = self.state.ledger.at(path)
+            && entry.role == Role::Plain
             && matches!(entry.stage, Stage::Restoring(_) | Stage::ReportedGone { .. })
-            && owner != self.link.session
-            && !self.link.former_sessions.contains(&owner)
+            && owner != self.context.session_id()
+            && !self.context.is_former_session(owner)
         {
             self.abandon(token, TAKEN);
         }
     }
 
     fn pass_proof(&mut self, search: &Search, stat: &Stat) {
-        let count = ChildCount::of(stat, self.link.last_zxid);
-        self.ledger.parents.get_mut(&search.parent).into_iter().for_each(|parent| parent.restart_from(count));
+        let count = ChildCount::of(stat, self.context.last_zxid());
+        self.state.ledger.parents.get_mut(&search.parent).into_iter().for_each(|parent| parent.restart_from(count));
         for &(token, stage) in &search.subjects {
             match stage {
-                _ if self.ledger.entries.get(&token).is_none_or(|entry| entry.stage != stage || !entry.is_kept()) => {}
+                _ if self.state.ledger.get(token).is_none_or(|entry| entry.stage != stage || !entry.is_kept()) => {}
                 Stage::Restoring(Restoration::Missing) => {
-                    self.ledger.advance(token, Stage::Restoring(Restoration::Cleared));
+                    self.state.ledger.advance(token, Stage::Restoring(Restoration::Cleared));
                 }
                 Stage::Restoring(Restoration::Unproven { czxid }) => {
                     self.doubt_rank(token, count);
@@ -144,8 +147,8 @@ impl Machine {
             }
         }
         self.end_search(search);
-        let rest: Vec<_> = self.ledger.absent_under(&search.parent).map(|(token, _)| token).collect();
-        if let Some(parent) = self.ledger.parents.get_mut(&search.parent).filter(|_| rest.is_empty()) {
+        let rest: Vec<_> = self.state.ledger.absent_under(&search.parent).map(|(token, _)| token).collect();
+        if let Some(parent) = self.state.ledger.parents.get_mut(&search.parent).filter(|_| rest.is_empty()) {
             parent.last_complete = Some(count);
         }
         rest.into_iter().for_each(|token| self.attend(token));
@@ -153,12 +156,17 @@ impl Machine {
 
     fn fail_proof(&mut self, search: &Search, why: &str) {
         self.end_search(search);
-        let nodes = self.ledger.absent_under(&search.parent).filter(|(_, entry)| entry.awaits_verdict());
+        let nodes = self.state.ledger.absent_under(&search.parent).filter(|(_, entry)| entry.awaits_verdict());
         nodes.map(|(token, _)| token).collect::<Vec<_>>().into_iter().for_each(|token| self.abandon(token, why));
     }
 
     fn end_search(&mut self, search: &Search) {
-        self.ledger.parents.get_mut(&search.parent).into_iter().for_each(|parent| parent.is_seeking_proof = false);
+        self.state
+            .ledger
+            .parents
+            .get_mut(&search.parent)
+            .into_iter()
+            .for_each(|parent| parent.is_seeking_proof = false);
     }
 
     /// Sends reads together, and goes on with their answers. Without all of them the search starts over later.
@@ -166,7 +174,7 @@ impl Machine {
         &mut self,
         search: Search,
         requests: &[Request],
-        then: impl FnOnce(&mut Self, Search, Vec<Answer>) + Send + 'static,
+        then: impl FnOnce(&mut Ephemerals, Search, Vec<Answer>) + Send + 'static,
     ) {
         let Some((last, others)) = requests.split_last() else { return };
         let (answers, count) = (Arc::new(Mutex::new(Vec::new())), requests.len());
@@ -174,10 +182,10 @@ impl Machine {
             let answers = answers.clone();
             self.send_reconciling(request, move |_, answer| answers.lock().extend(answer));
         }
-        self.send_reconciling(last, move |machine, answer| {
+        self.send_reconciling(last, move |nodes, answer| {
             let mut answers = std::mem::take(&mut *answers.lock());
             answers.extend(answer);
-            if answers.len() == count { then(machine, search, answers) } else { machine.end_search(&search) }
+            if answers.len() == count { then(nodes, search, answers) } else { nodes.end_search(&search) }
         });
     }
 }

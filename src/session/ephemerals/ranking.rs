@@ -4,11 +4,12 @@
 //! an owner that has looked at the siblings may write again only after it has looked again. A node
 //! that comes back is also the youngest, so one that compares ages must have seen the new one.
 
-use super::entry::{Age, Origin, Stage};
-use super::parents::{ChildCount, parent_of};
+use super::Ephemerals;
+use super::entry::Age;
+use super::parents::{ChildCount, Looks, parent_of};
 use crate::proto::{Path, Stat};
-use crate::session::{Caller, Machine, Owner, Token};
-use std::collections::BTreeSet;
+use crate::session::owners::{ByAge, Rank};
+use crate::session::{Caller, Owner, Token};
 
 /// Of so many siblings it is remembered that they were looked at.
 const MAX_SIBLINGS: usize = 32;
@@ -24,49 +25,9 @@ pub(in crate::session) enum Sight {
     Stat(Option<Stat>),
 }
 
-/// What an owner has seen of the siblings of its nodes under one parent.
-#[derive(Clone, Copy, Debug, Default)]
-pub(in crate::session) struct Rank {
-    /// It has seen them all, so a look at one does not bring it up to date.
-    pub by_listing: bool,
-    pub by_age: ByAge,
-}
-
-/// An owner's looks under one parent.
-#[derive(Default)]
-pub(super) struct Looks {
-    rank: Rank,
-    /// The parent's stat has shown it that its node was the only child.
-    saw_no_sibling: bool,
-    /// Those that it has looked at, and that were ephemeral or missing. Contenders are ephemeral, so a
-    /// setting that is kept beside them ranks nobody.
-    siblings: BTreeSet<Path>,
-}
-
-impl Looks {
-    fn may_have_ranked(&self) -> bool {
-        self.rank.by_listing || self.saw_no_sibling || !self.siblings.is_empty()
-    }
-
-    /// The node at `path` has turned out to be no contender's. Returns whether it was taken for one.
-    pub fn rule_out(&mut self, path: &str) -> bool {
-        self.siblings.remove(path)
-    }
-}
-
-/// Which of its code has seen the age of a sibling.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(in crate::session) enum ByAge {
-    #[default]
-    None,
-    Callbacks,
-    /// Code that may be in the middle of its turn, which a callback that looks again does not end.
-    Others,
-}
-
-impl Machine {
+impl Ephemerals<'_> {
     pub(in crate::session) fn note_sight(&mut self, owner: &Owner, caller: Caller, path: &str, sight: Sight) {
-        if self.ledger.parents.is_empty() {
+        if self.state.ledger.parents.is_empty() {
             return;
         }
         let stat = match sight {
@@ -85,11 +46,11 @@ impl Machine {
                 owner.standing().look_again(caller, path, false);
             }
         }
-        match self.node_of(owner.id(), path) {
+        match self.state.ledger.node_of(owner.id(), path) {
             Some(own) if shown.is_some() => {
-                self.ledger.edit(own, |entry| entry.age = Age::Seen);
+                self.state.ledger.edit(own, |entry| entry.age = Age::Seen);
                 owner.standing().look_again(caller, path, false);
-                self.note_new_node_shown(owner, path);
+                self.state.ledger.note_new_node_shown(owner, path);
             }
             Some(_) => {}
             None => {
@@ -103,19 +64,9 @@ impl Machine {
         }
     }
 
-    /// The program has been shown the stat or version of its node at `path`, from which it can tell if that was restored.
-    pub(in crate::session) fn note_new_node_shown(&self, owner: &Owner, path: &str) {
-        if let Some((token, entry)) = self.ledger.at(path)
-            && token.owner == owner.id()
-            && matches!(entry.stage, Stage::Live { origin: Origin::Restored, .. })
-        {
-            owner.note_sign_of_expiry();
-        }
-    }
-
     /// What `owner` has seen under `parent`, if it has a node there.
     fn looks(&mut self, owner: &Owner, parent: &str) -> Option<&mut Looks> {
-        let parent = self.ledger.parents.get_mut(parent).filter(|parent| parent.has_node_of(owner.id()))?;
+        let parent = self.state.ledger.parents.get_mut(parent).filter(|parent| parent.has_node_of(owner.id()))?;
         Some(parent.looks.entry(owner.id()).or_default())
     }
 
@@ -135,19 +86,19 @@ impl Machine {
         let begins_comparing = looks.rank.by_age == ByAge::None && by_age != ByAge::None;
         looks.rank.by_age = looks.rank.by_age.max(by_age);
         owner.standing().look_again(caller, parent, false);
-        if let Some(parent) = self.ledger.parents.get(parent).filter(|_| begins_comparing) {
+        if let Some(parent) = self.state.ledger.parents.get(parent).filter(|_| begins_comparing) {
             parent.nodes.range(owner.id().tokens()).for_each(|token| self.doubt_age(*token));
         }
     }
 
     /// The node `token` is back under a parent with this count.
     pub(super) fn doubt_rank(&mut self, token: Token, count: ChildCount) {
-        let Some(entry) = self.ledger.entries.get_mut(&token) else { return };
+        let Some(entry) = self.state.ledger.entries.get_mut(&token) else { return };
         if entry.age == Age::Seen {
             entry.age = Age::Outdated;
         }
         let path = parent_of(&entry.path);
-        let Some(parent) = self.ledger.parents.get_mut(&path) else { return };
+        let Some(parent) = self.state.ledger.parents.get_mut(&path) else { return };
         // A sibling that was waiting may have held and gone while we were away. And one object can
         // have the nodes of several contenders, so its other nodes count as siblings too.
         let is_alone = parent.has_had_one_child(count);
@@ -158,15 +109,15 @@ impl Machine {
         if is_alone {
             return rank.by_age = ByAge::None;
         }
-        entry.owner.standing().stale_ranks.insert(path, *rank);
+        entry.owner.standing().doubt_rank(path, *rank);
         if rank.by_age != ByAge::None {
             self.doubt_age(token);
         }
     }
 
     fn doubt_age(&self, token: Token) {
-        if let Some(entry) = self.ledger.entries.get(&token).filter(|entry| entry.age == Age::Outdated) {
-            entry.owner.standing().stale_ranks.insert(entry.path.clone(), Rank::default());
+        if let Some(entry) = self.state.ledger.get(token).filter(|entry| entry.age == Age::Outdated) {
+            entry.owner.standing().doubt_rank(entry.path.clone(), Rank::default());
         }
     }
 }

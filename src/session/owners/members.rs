@@ -1,99 +1,115 @@
-//! The owners that share a session: their coming and going, and telling them of its state.
+//! The owners that share a session: their coming and going, and what they are told.
 
-use crate::session::{EventKind, Machine, Owner, OwnerId, State, Topic};
+use super::{Owner, OwnerId, Token};
+use crate::proto::Code;
+use crate::session::waiters::Waiters;
+use crate::session::{Event, EventKind, State, Topic};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub(in crate::session) struct Member {
-    pub owner: Arc<Owner>,
+struct Member {
+    owner: Arc<Owner>,
     /// False once the owner's calls go to another session.
-    pub current: bool,
+    current: bool,
 }
 
-impl Machine {
-    /// Makes `owner` a member whose calls come here.
+#[derive(Default)]
+pub(in crate::session) struct Members {
+    by_id: BTreeMap<OwnerId, Member>,
+    /// Callbacks that want to know whether the credentials are accepted.
+    verdict_wanted: Vec<Token>,
+    events: Vec<Event>,
+}
+
+/// The session's `state` as `owner` sees it. While one of its nodes may yet be lost, it is not connected.
+pub(in crate::session) fn state_for(owner: &Owner, state: State, awaits_verdict: bool) -> State {
+    match state {
+        _ if owner.expired_since().is_some() => State::Expired,
+        State::Connected if awaits_verdict => State::Connecting,
+        state => state,
+    }
+}
+
+impl Members {
     pub fn admit(&mut self, owner: &Arc<Owner>) {
-        self.members.insert(owner.id(), Member { owner: owner.clone(), current: true });
-        self.wake();
-        if self.state() != State::Connecting {
-            self.announce_to(owner.id());
-        }
+        self.by_id.insert(owner.id(), Member { owner: owner.clone(), current: true });
     }
 
-    /// The owner's calls go elsewhere from now on. Returns whether it still has something here.
-    pub fn demote(&mut self, owner: OwnerId) -> bool {
-        self.members.entry(owner).and_modify(|member| member.current = false);
-        !self.ledger.tokens_of(owner).is_empty()
-            || !self.watches.tokens_of(owner).is_empty()
-            || !self.trees.tokens_of(owner).is_empty()
+    pub fn demote(&mut self, owner: OwnerId) {
+        self.by_id.entry(owner).and_modify(|member| member.current = false);
     }
 
-    /// Ends an owner's membership and watches, and has its nodes removed.
-    pub(in crate::session) fn dismiss(&mut self, owner: OwnerId) {
-        self.members.remove(&owner);
-        self.notify(Topic::Token(owner.session_token()));
+    pub fn remove(&mut self, owner: OwnerId) {
+        self.by_id.remove(&owner);
         self.verdict_wanted.retain(|token| token.owner != owner);
-        self.ledger.tokens_of(owner).into_iter().for_each(|token| self.discard(token));
-        for token in [self.watches.tokens_of(owner), self.trees.tokens_of(owner)].concat() {
-            self.unsubscribe(token);
+    }
+
+    pub fn contains(&self, owner: OwnerId) -> bool {
+        self.by_id.contains_key(&owner)
+    }
+
+    pub fn ids(&self) -> impl ExactSizeIterator<Item = OwnerId> {
+        self.by_id.keys().copied()
+    }
+
+    pub fn emit(&mut self, token: Token, kind: EventKind) {
+        self.events.push(Event { token, kind });
+    }
+
+    pub fn take_events(&mut self) -> Vec<Event> {
+        std::mem::take(&mut self.events)
+    }
+
+    /// Drops what they are yet to be told.
+    pub fn drop_events(&mut self) {
+        self.events.clear();
+        self.verdict_wanted.clear();
+    }
+
+    /// Tells one member of [its state](state_for), if that has changed.
+    pub fn announce(&mut self, owner: OwnerId, state: State, awaits_verdict: bool, waiters: &Waiters) {
+        if let Some(member) = self.by_id.get(&owner).filter(|member| member.current) {
+            self.events.extend(member.report(state_for(&member.owner, state, awaits_verdict), waiters));
         }
     }
 
-    /// The owners that are members.
-    pub fn member_ids(&self) -> impl ExactSizeIterator<Item = OwnerId> {
-        self.members.keys().copied()
-    }
-
-    /// The state as `owner` sees it. While one of its nodes may yet be lost, it is not connected.
-    pub fn state_of(&self, owner: &Owner) -> State {
-        match self.state() {
-            _ if owner.expired_since().is_some() => State::Expired,
-            State::Connected if self.awaits_verdict(owner.id()) => State::Connecting,
-            state => state,
+    pub fn announce_expiry(&mut self, waiters: &Waiters) {
+        for member in self.by_id.values().filter(|member| member.current) {
+            member.owner.standing().forget_expiry();
+            self.events.extend(member.report(State::Expired, waiters));
         }
     }
 
-    /// Whether a node of `owner` may yet turn out to be lost.
-    pub fn awaits_verdict(&self, owner: OwnerId) -> bool {
-        self.ledger.awaiting_verdict(owner).is_some()
+    pub fn request_verdict(&mut self, token: Token, state: State) {
+        self.verdict_wanted.push(token);
+        self.give_verdict(state);
     }
 
-    /// Tells each member of its state, if that has changed.
-    pub(in crate::session) fn announce(&mut self) {
-        self.member_ids().collect::<Vec<_>>().into_iter().for_each(|owner| self.announce_to(owner));
-        self.give_verdict();
-    }
-
-    /// Tells each member that the session has expired.
-    pub(in crate::session) fn announce_expiry(&mut self) {
-        for owner in
-            self.members.values().filter(|member| member.current).map(|member| member.owner.clone()).collect::<Vec<_>>()
-        {
-            owner.standing().forget_expiry();
-            self.report_state(&owner, State::Expired);
-        }
-    }
-
-    /// Tells one member of its state, if that has changed.
-    pub fn announce_to(&mut self, owner: OwnerId) {
-        let Some(owner) = self.members.get(&owner).filter(|member| member.current).map(|member| member.owner.clone())
-        else {
-            return;
+    /// Tells those who have asked whether the credentials are accepted, if the session's `state` shows that.
+    pub fn give_verdict(&mut self, state: State) {
+        let code = match state {
+            State::Connected | State::ReadOnly => Code::OK,
+            State::AuthFailed => Code::AUTHFAILED,
+            State::Connecting | State::Expired => return,
         };
-        self.report_state(&owner, self.state_of(&owner));
+        for token in std::mem::take(&mut self.verdict_wanted) {
+            self.emit(token, EventKind::Verdict(code));
+        }
     }
+}
 
-    fn report_state(&mut self, owner: &Owner, state: State) {
-        let mut standing = owner.standing();
+impl Member {
+    fn report(&self, state: State, waiters: &Waiters) -> Option<Event> {
+        let (mut standing, token) = (self.owner.standing(), self.owner.id().session_token());
         let was_expired = standing.reported == Some(State::Expired);
         // The recovery from an expiry is not an outage of its own.
         if standing.reported == Some(state) || (was_expired && state == State::Connecting) {
-            return;
+            return None;
         }
         standing.reported = Some(state);
-        self.notify(Topic::Token(owner.id().session_token()));
+        waiters.wake(Topic::Token(token));
         // An expiry also decides what watch callbacks hear, so it is told without a session callback too.
-        if standing.listening || was_expired || state == State::Expired {
-            self.emit(owner.id().session_token(), EventKind::State(state));
-        }
+        let is_told = standing.listening || was_expired || state == State::Expired;
+        is_told.then_some(Event { token, kind: EventKind::State(state) })
     }
 }

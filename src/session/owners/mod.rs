@@ -1,5 +1,13 @@
 //! The objects that share a session, and what each has lost or been told.
 
-pub(super) mod members;
-pub(super) mod owner;
-pub(super) mod standing;
+mod members;
+mod owner;
+mod standing;
+mod token;
+
+pub use owner::Owner;
+pub use standing::Caller;
+pub use token::{OwnerId, Token};
+
+pub(super) use members::{Members, state_for};
+pub(super) use standing::{Ban, ByAge, Loss, Rank, Refusal};

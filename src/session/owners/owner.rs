@@ -1,36 +1,11 @@
-//! Owners: the objects that share a session, and their tokens.
+//! Owners: the objects that share a session.
 
-use super::standing::{Awareness, Condition, Standing};
+use super::standing::{Awareness, Caller, Condition, Standing};
+use super::token::{OwnerId, Token, last_number, next_number};
 use crate::proto::Path;
-use crate::session::Caller;
 use parking_lot::{Mutex, MutexGuard};
-use std::ops::RangeInclusive;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-
-/// Names an [`Owner`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct OwnerId(u64);
-
-impl OwnerId {
-    /// The token of this owner's session callback.
-    pub fn session_token(self) -> Token {
-        Token { owner: self, serial: 0 }
-    }
-
-    /// All of this owner's tokens.
-    pub(in crate::session) fn tokens(self) -> RangeInclusive<Token> {
-        self.session_token()..=Token { owner: self, serial: u64::MAX }
-    }
-}
-
-/// Names one node, watch, task or callback. An owner's tokens sort together, oldest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Token {
-    /// Whose it is.
-    pub owner: OwnerId,
-    serial: u64,
-}
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// The object to which nodes and watches belong. It can be a member of several sessions.
 #[derive(Debug)]
@@ -39,18 +14,13 @@ pub struct Owner {
     standing: Mutex<Standing>,
 }
 
-static NEXT: AtomicU64 = AtomicU64::new(1);
 /// Spares a process that has had no expiry the search for objects that a new one may replace.
 static HAS_HEARD_OF_EXPIRY: AtomicBool = AtomicBool::new(false);
-
-fn next_number() -> u64 {
-    NEXT.fetch_add(1, Relaxed)
-}
 
 impl Owner {
     /// An owner of nothing yet.
     pub fn new() -> Arc<Self> {
-        Arc::new(Self { id: OwnerId(next_number()), standing: Mutex::default() })
+        Arc::new(Self { id: OwnerId::unused(), standing: Mutex::default() })
     }
 
     /// Its name.
@@ -60,7 +30,7 @@ impl Owner {
 
     /// A token that was never used.
     pub fn new_token(&self) -> Token {
-        Token { owner: self.id, serial: next_number() }
+        self.id.new_token()
     }
 
     /// Turns events for the session callback on or off.
@@ -119,7 +89,7 @@ impl Owner {
 
     /// The program has used the object, so it has not given it up.
     pub fn note_use(&self) {
-        self.standing().note_use(NEXT.load(Relaxed) - 1);
+        self.standing().note_use(last_number());
     }
 
     /// Whether `other` was opened after this one had heard of an expiry, with no call on this one since.

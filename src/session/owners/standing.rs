@@ -4,7 +4,6 @@
 //! Here an object that has lost a node is expired in the same way, until code that knows so goes on.
 
 use crate::proto::Path;
-use crate::session::ephemerals::{ByAge, Rank};
 use crate::session::{State, Time};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -60,7 +59,7 @@ pub(in crate::session) enum Ban {
 
 /// Whether calls on nodes are made at all.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(in crate::session) enum Condition {
+pub(super) enum Condition {
     #[default]
     Open,
     /// Since the loss with this number, at this time.
@@ -71,13 +70,31 @@ pub(in crate::session) enum Condition {
 
 /// What the program knows of the session's last expiry.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(in crate::session) enum Awareness {
+pub(super) enum Awareness {
     #[default]
     Unaware,
     /// It heard of it when the serial numbers stood here, and has made no call since.
     Heard(u64),
     /// It goes on using the object.
     Aware,
+}
+
+/// What an owner has seen of the siblings of its nodes under one parent.
+#[derive(Clone, Copy, Debug, Default)]
+pub(in crate::session) struct Rank {
+    /// It has seen them all, so a look at one does not bring it up to date.
+    pub by_listing: bool,
+    pub by_age: ByAge,
+}
+
+/// Which of its code has seen the age of a sibling.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(in crate::session) enum ByAge {
+    #[default]
+    None,
+    Callbacks,
+    /// Code that may be in the middle of its turn, which a callback that looks again does not end.
+    Others,
 }
 
 /// Why a call on nodes is not made.
@@ -90,13 +107,13 @@ pub(in crate::session) enum Refusal {
 
 #[derive(Debug, Default)]
 pub(in crate::session) struct Standing {
-    pub condition: Condition,
-    pub awareness: Awareness,
+    pub(super) condition: Condition,
+    pub(super) awareness: Awareness,
     /// Whether it has ever been told of an expiry.
-    pub has_heard: bool,
+    pub(super) has_heard: bool,
     /// Where the serial numbers stood at its last connect, and at its last call.
-    pub opened: u64,
-    pub last_use: u64,
+    pub(super) opened: u64,
+    pub(super) last_use: u64,
     /// The losses that the program has not settled by creating the node again.
     losses: BTreeMap<Path, Loss>,
     /// How many there have been, and the last.
@@ -105,18 +122,18 @@ pub(in crate::session) struct Standing {
     /// Of how many of them each caller knows.
     told: BTreeMap<Caller, u64>,
     /// The nodes of recipes' locks that were lost and not released. While there is one, it cannot write.
-    pub lost_locks: BTreeSet<Path>,
+    pub(super) lost_locks: BTreeSet<Path>,
     /// By the path that it must look at again: a parent, or its own node. While there is one, it cannot write.
-    pub stale_ranks: BTreeMap<Path, Rank>,
+    stale_ranks: BTreeMap<Path, Rank>,
     /// The callers whose next write throws, since only other code has looked at that path again.
     unranked: BTreeMap<Caller, Path>,
-    pub bans: BTreeMap<Path, Ban>,
+    bans: BTreeMap<Path, Ban>,
     /// The path of the last call if that was a `get`: in callbacks, and in other code.
     last_get: [Option<Path>; 2],
     /// Whether there is a session callback.
-    pub listening: bool,
+    pub(super) listening: bool,
     /// The state that it was last in.
-    pub reported: Option<State>,
+    pub(super) reported: Option<State>,
 }
 
 impl Standing {
@@ -137,6 +154,39 @@ impl Standing {
         }
         self.last_loss = Some(loss.clone());
         self.losses.insert(loss.path.clone(), loss);
+    }
+
+    /// Since when it is expired, if it is.
+    pub fn expired_at(&self) -> Option<Time> {
+        if let Condition::Expired(_, since) = self.condition { Some(since) } else { None }
+    }
+
+    pub fn knows_of_expiry(&self) -> bool {
+        self.awareness != Awareness::Unaware
+    }
+
+    pub fn is_listening(&self) -> bool {
+        self.listening
+    }
+
+    pub fn lose_lock(&mut self, path: Path) {
+        self.lost_locks.insert(path);
+    }
+
+    pub fn lost_lock(&self) -> Option<&Path> {
+        self.lost_locks.first()
+    }
+
+    pub fn ban(&mut self, path: Path, ban: Ban) {
+        self.bans.insert(path, ban);
+    }
+
+    pub fn ban_at(&self, path: &str) -> Option<Ban> {
+        self.bans.get(path).copied()
+    }
+
+    pub fn lift_ban(&mut self, path: &str) {
+        self.bans.remove(path);
     }
 
     /// Why nothing may be written, whoever asks.
@@ -240,6 +290,16 @@ impl Standing {
     /// Begins a call, and gives the path of the caller's previous one if that was a `get`.
     pub fn replace_last_get(&mut self, caller: Caller, path: Option<Path>) -> Option<Path> {
         std::mem::replace(&mut self.last_get[usize::from(caller.is_callback())], path)
+    }
+
+    /// It cannot write until it has [looked again](Self::look_again) at `path`.
+    pub fn doubt_rank(&mut self, path: Path, rank: Rank) {
+        self.stale_ranks.insert(path, rank);
+    }
+
+    /// It has no node any more that `path` could rank.
+    pub fn forget_rank(&mut self, path: &str) {
+        self.stale_ranks.remove(path);
     }
 
     pub fn look_again(&mut self, caller: Caller, path: &str, by_listing: bool) {

@@ -4,47 +4,30 @@
 //! up after an expiry, so there is one way to learn of changes that no notification told.
 
 mod arming;
-pub(super) mod audit;
-pub(super) mod known_state;
+mod audit;
+mod known_state;
 mod replay;
-pub(super) mod sightings;
-pub(super) mod trees;
+mod sightings;
+mod slots;
+mod subscription;
+mod trees;
 
+pub use known_state::KnownState;
+pub use subscription::Subscription;
+pub use trees::TreeEvent;
+
+use super::connection::{Oneshot, Recipient};
+use super::continuations::{Continuations, Ticket};
 use super::tracked::Tracked;
-use super::{EventKind, Failure, KnownState, Machine, Outcome, OwnerId, Token};
-use crate::proto::{Code, EventType, Path, Request, WatchKind, Zxid};
+use super::{Connection, Context, Failure, Outcome, OwnerId, Time, Token};
+use crate::proto::{EventType, Path, Request, WatchKind, Zxid};
 use foldhash::{HashMap, HashSet};
-use std::sync::Arc;
+use trees::Trees;
 
 const KINDS: [WatchKind; 2] = [WatchKind::Data, WatchKind::Children];
 
-type Listener = Arc<dyn Fn(&mut Machine, EventType, &Path) + Send + Sync>;
 type Key = (Path, WatchKind);
-
-/// Somebody's interest in a node.
-#[derive(Clone)]
-pub struct Subscription {
-    token: Token,
-    once: bool,
-    listener: Listener,
-}
-
-impl Subscription {
-    /// Runs `listener` for each change.
-    pub fn new(token: Token, listener: impl Fn(&mut Machine, EventType, &Path) + Send + Sync + 'static) -> Self {
-        Self { token, once: false, listener: Arc::new(listener) }
-    }
-
-    /// Passes each change on to the program's callback `token`.
-    pub fn callback(token: Token) -> Self {
-        Self::new(token, move |machine, event, path| machine.emit(token, EventKind::Node(event, path.clone())))
-    }
-
-    /// Ends with the first change.
-    pub fn once(self) -> Self {
-        Self { once: true, ..self }
-    }
-}
+type Continuation = dyn FnOnce(&mut Watches, Outcome) + Send;
 
 /// Whether the server will tell of the next change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,8 +60,9 @@ impl Slot {
     }
 }
 
+/// What a session watches.
 #[derive(Default)]
-pub(super) struct Watches {
+pub struct WatchState {
     slots: HashMap<Key, Slot>,
     subscriptions: Tracked<(Key, Subscription)>,
     /// Subscriptions that have heard last of their node's deletion, and have not been made again since.
@@ -88,29 +72,61 @@ pub(super) struct Watches {
     /// Requests on their way that set watches in bulk: on a new connection, and on one that has them already.
     replays: usize,
     verifications: usize,
+    trees: Trees,
+    /// When the next audit is due.
+    audit_at: Option<Time>,
+    continuations: Continuations<Continuation>,
 }
 
-impl Watches {
-    pub fn is_empty(&self) -> bool {
-        self.slots.is_empty()
+impl WatchState {
+    /// Whether a watch of either sort is still there.
+    pub fn is_subscribed(&self, token: Token) -> bool {
+        self.subscriptions.contains_key(&token) || self.trees.contains(token)
+    }
+
+    /// Whether a watch waits for its node to come back, and a one-shot watch would have ended.
+    pub fn is_spent(&self, token: Token) -> bool {
+        self.spent.contains(&token)
+    }
+
+    /// Whether a read of `path` should leave a data watch. Where a tree watch has its root it must
+    /// not, since servers before 3.9 would replace that watch, and need not, since that one tells all.
+    pub(super) fn wants_data_watch(&self, path: &Path) -> bool {
+        !self.trees.is_rooted_at(path)
+    }
+
+    pub(super) fn is_watching(&self) -> bool {
+        !(self.slots.is_empty() && self.trees.is_empty())
+    }
+
+    /// The subscriptions to trees, and those to single nodes that count.
+    pub(super) fn count(&self, counts: impl Fn(&Token) -> bool) -> usize {
+        self.subscriptions.keys().filter(|token| counts(token)).count() + self.trees.count()
+    }
+
+    pub(super) fn tokens_of(&self, owner: OwnerId) -> Vec<Token> {
+        self.subscriptions.range(owner.tokens()).map(|(token, _)| *token).chain(self.trees.tokens_of(owner)).collect()
+    }
+
+    /// In an outage it waits for the connection.
+    pub(super) fn audit_due_at(&self, connection: &Connection) -> Option<Time> {
+        self.audit_at.filter(|_| connection.is_ready())
+    }
+
+    /// A new session cannot ask what changed since its predecessor's last answer: it must read.
+    pub(super) fn expire(&mut self) {
+        self.slots.values_mut().for_each(|slot| slot.arm = Arm::Off);
+    }
+
+    /// In a forked child: the watches are the parent's. Their requests are yet to fail.
+    pub(super) fn disown(&mut self) {
+        let Self { audit_at, continuations, .. } = std::mem::take(self);
+        (self.audit_at, self.continuations) = (audit_at, continuations);
     }
 
     /// The subscriptions that have ended since the last call.
-    pub fn take_changes(&mut self) -> impl Iterator<Item = Token> {
+    pub(super) fn take_changes(&mut self) -> impl Iterator<Item = Token> {
         self.subscriptions.take_changes()
-    }
-
-    pub fn count(&self, counts: impl Fn(&Token) -> bool) -> usize {
-        self.subscriptions.keys().filter(|token| counts(token)).count()
-    }
-
-    pub fn tokens_of(&self, owner: OwnerId) -> Vec<Token> {
-        self.subscriptions.range(owner.tokens()).map(|(token, _)| *token).collect()
-    }
-
-    /// Whether a notification may come from a replay, and so tell of an old change, perhaps twice.
-    pub fn is_replaying(&self) -> bool {
-        self.replays > 0
     }
 
     fn set_arm(&mut self, key: &Key, arm: Arm) {
@@ -126,197 +142,77 @@ impl Watches {
     }
 }
 
-impl Machine {
-    /// Whether a watch of either sort is still there.
-    pub fn is_subscribed(&self, token: Token) -> bool {
-        self.watches.subscriptions.contains_key(&token) || self.trees.contains(token)
+/// The part above, which watches its own nodes. It hears of a change before any later request is sent, and may start
+/// and end subscriptions then.
+pub(super) trait Follower {
+    fn node_changed(&mut self, token: Token, event: EventType, watches: &mut WatchState, context: &mut Context);
+}
+
+/// A session's watches, with what they need to act.
+pub struct Watches<'a> {
+    state: &'a mut WatchState,
+    context: &'a mut Context,
+    follower: &'a mut dyn Follower,
+}
+
+impl<'a> Watches<'a> {
+    pub(super) fn new(state: &'a mut WatchState, context: &'a mut Context, follower: &'a mut dyn Follower) -> Self {
+        Self { state, context, follower }
     }
 
-    /// Whether a watch waits for its node to come back, and a one-shot watch would have ended.
-    pub fn is_spent(&self, token: Token) -> bool {
-        self.watches.spent.contains(&token)
+    /// Queues a request. `then` runs exactly once: at once if there is no connection.
+    fn send(&mut self, request: &Request, then: impl FnOnce(&mut Watches, Outcome) + Send + 'static) {
+        if !self.context.is_linked() {
+            return then(self, Err(Failure::Unsent));
+        }
+        self.context.enqueue(request, Recipient::Watches(self.state.continuations.add(Box::new(then))));
     }
 
-    /// Whether a read of `path` should leave a data watch. Where a tree watch has its root it must
-    /// not, since servers before 3.9 would replace that watch, and need not, since that one tells all.
-    pub(super) fn wants_data_watch(&self, path: &Path) -> bool {
-        !self.trees.is_rooted_at(path)
+    pub(super) fn run_continuation(&mut self, ticket: Ticket, outcome: Outcome) {
+        self.state.continuations.take(ticket)(self, outcome);
     }
 
-    /// Sends a read that leaves a watch, and starts `subscription` from what it shows.
-    pub(super) fn send_watching(
-        &mut self,
-        path: &Path,
-        request: &Request,
-        subscription: Subscription,
-        then: impl FnOnce(&mut Self, Outcome) + Send + 'static,
-    ) {
-        let kind = if matches!(request, Request::GetChildren2 { .. }) { WatchKind::Children } else { WatchKind::Data };
-        let watches_absence = matches!(request, Request::Exists { .. });
-        let (key, token) = ((path.clone(), kind), subscription.token);
-        // Entered now, so that it can be cancelled while the read is on its way.
-        self.watches.subscriptions.insert(token, (key.clone(), subscription));
-        let sightings = self.expect_sightings(request);
-        self.send(request, move |machine, outcome| {
-            machine.report_sightings(sightings, &outcome);
-            if outcome == Err(Failure::Refused(Code::REPLY_TOO_LARGE)) {
-                machine.note_oversized_read(&key);
-            }
-            match &outcome {
-                Ok(reply) => machine.attach(key, token, KnownState::of(kind, reply.stat()), Arm::On),
-                Err(Failure::Refused(Code::NONODE)) if watches_absence => {
-                    machine.attach(key, token, KnownState::Absent, Arm::On)
-                }
-                Err(_) if machine.watches.slots.get(&key).is_some_and(|slot| slot.subscribers.contains(&token)) => {}
-                Err(_) => drop(machine.watches.subscriptions.remove(&token)),
-            }
-            then(machine, outcome);
+    /// Sends a caller's request that leaves no watch. Tree watches are shown what it finds.
+    pub(super) fn ask(&mut self, request: &Request) -> Oneshot {
+        let sightings = self.state.trees.expect_sightings(request);
+        if sightings.is_empty() && self.context.is_linked() {
+            return self.context.enqueue_call(request);
+        }
+        let (oneshot, sender) = Oneshot::new();
+        self.send(request, |watches, outcome| {
+            watches.state.trees.report_sightings(sightings, &outcome, watches.context);
+            sender.send(outcome);
         });
+        oneshot
     }
 
-    /// The server has carried the read out, and set its watch.
-    fn note_oversized_read(&mut self, key @ (path, kind): &Key) {
-        if *kind == WatchKind::Children {
-            self.watches.unlistable.insert(path.clone());
+    /// The server has sent a notification.
+    pub(super) fn notify(&mut self, event: EventType, path: &Path) {
+        // A replay may tell of an old change, perhaps twice. The reads with which trees catch up come after it.
+        if event != EventType::Child && self.state.replays == 0 {
+            self.state.trees.tell_above(path, TreeEvent::Change(event, path), self.context);
         }
-        if !self.watches.slots.contains_key(key) {
-            self.remove_watch(path, *kind);
-        }
+        self.notify_slots(event, path);
     }
 
-    /// Starts a subscription from what a call has read. Later frames may have been handled since, so
-    /// what other subscribers have been told comes first.
-    pub fn subscribe(&mut self, path: &Path, kind: WatchKind, known: KnownState, subscription: Subscription) {
-        let known = self.watches.slots.get(&(path.clone(), kind)).map_or(known, |slot| slot.known);
-        self.subscribe_at_answer(path, kind, known, subscription);
+    pub(super) fn written_elsewhere(&mut self, path: &Path) {
+        self.state.trees.tell_above(path, TreeEvent::WrittenElsewhere, self.context);
     }
 
-    /// Starts a subscription from what the answer that is being handled shows.
-    pub(super) fn subscribe_at_answer(
-        &mut self,
-        path: &Path,
-        kind: WatchKind,
-        known: KnownState,
-        subscription: Subscription,
-    ) {
-        let (key, token) = ((path.clone(), kind), subscription.token);
-        self.watches.subscriptions.insert(token, (key.clone(), subscription));
-        self.attach(key, token, known, Arm::Off);
+    /// The connection has ended.
+    pub(super) fn suspend(&mut self) {
+        self.state.trees.disarm(self.context);
     }
 
-    fn attach(&mut self, key: Key, token: Token, known: KnownState, arm: Arm) {
-        let wanted = self.watches.subscriptions.get(&token).cloned();
-        if known.is_from_read() {
-            self.observe(&key, known);
-        }
-        self.plan_audit();
-        self.watches.spent.remove(&token);
-        let verified = self.link.last_zxid;
-        let slot = self.watches.slots.entry(key.clone()).or_insert(Slot {
-            subscribers: Vec::new(),
-            known,
-            arm,
-            verified,
-            has_untold_creation: false,
-            may_be_hidden: false,
-        });
-        if arm == Arm::On && slot.arm != Arm::Reading {
-            (slot.arm, slot.verified) = (arm, verified);
-        }
-        // What the read showed may have ended an earlier subscription with this token.
-        if let Some(subscription) = wanted {
-            if !slot.subscribers.contains(&token) {
-                slot.subscribers.push(token);
-            }
-            self.watches.subscriptions.insert(token, subscription);
-        }
-        self.tend(&key);
+    /// There is a new one.
+    pub(super) fn resume(&mut self) {
+        self.arm_trees();
+        self.replay_slots();
     }
 
-    /// Ends a watch of either sort.
-    pub fn unsubscribe(&mut self, token: Token) {
-        self.unsubscribe_tree(token);
-        if let Some(key) = self.detach(token) {
-            self.tend(&key);
-        }
-    }
-
-    /// Ends a watch that is about to fire anyway, without telling the server.
-    pub(super) fn unsubscribe_quietly(&mut self, token: Token) {
-        if let Some(key) = self.detach(token)
-            && self.watches.slots[&key].subscribers.is_empty()
-        {
-            self.watches.slots.remove(&key);
-        }
-    }
-
-    fn detach(&mut self, token: Token) -> Option<Key> {
-        let (key, _) = self.watches.subscriptions.remove(&token)?;
-        self.watches.spent.remove(&token);
-        self.watches.slots.get_mut(&key)?.subscribers.retain(|other| *other != token);
-        Some(key)
-    }
-
-    /// Reports whatever leads from what the subscribers know to `actual`.
-    fn observe(&mut self, key: &Key, actual: KnownState) {
-        let Some(slot) = self.watches.slots.get_mut(key) else { return };
-        let creation = std::mem::take(&mut slot.has_untold_creation).then_some(EventType::Created);
-        creation.into_iter().for_each(|event| slot.known.advance(event));
-        let before = slot.known;
-        for event in creation.into_iter().chain(slot.known.catch_up(key.1, actual)) {
-            self.report(key, event, before);
-        }
-    }
-
-    fn report(&mut self, key: &Key, event: EventType, before: KnownState) {
-        // A place in a queue never comes back, so watches on it would only pile up.
-        let last = event == EventType::Deleted
-            && matches!(before, KnownState::Present { ephemeral: true, .. })
-            && key.0.looks_sequential();
-        for token in self.watches.slots.get(key).map(|slot| slot.subscribers.clone()).unwrap_or_default() {
-            let Some((_, subscription)) = self.watches.subscriptions.get(&token).cloned() else { continue };
-            if last || subscription.once {
-                self.detach(token);
-            } else if event == EventType::Deleted {
-                self.watches.spent.insert(token);
-            } else {
-                self.watches.spent.remove(&token);
-            }
-            (subscription.listener)(self, event, &key.0);
-        }
-    }
-
-    pub(super) fn notify_watches(&mut self, event: EventType, path: &Path) {
-        for key in KINDS.map(|kind| (path.clone(), kind)) {
-            let Some(slot) = self.watches.slots.get_mut(&key) else { continue };
-            let concerned = match event {
-                EventType::Created => slot.known == KnownState::Absent,
-                EventType::Deleted => slot.known != KnownState::Absent,
-                EventType::Changed => key.1 == WatchKind::Data,
-                EventType::Child => key.1 == WatchKind::Children,
-            };
-            if !concerned {
-                continue;
-            } else if matches!(slot.arm, Arm::Off | Arm::Reading) {
-                // An audit causes one notification at most, so the server has not kept this change from us.
-                slot.may_be_hidden = false;
-                continue;
-            }
-            slot.may_be_hidden = self.watches.verifications > 0 && event != EventType::Deleted;
-            let is_exact = std::mem::replace(&mut slot.arm, Arm::Off) == Arm::On && self.watches.verifications == 0;
-            // Even from a replay a deletion and a creation are exact, and the next read may come too late to show them.
-            if is_exact || event == EventType::Deleted {
-                let before = slot.known;
-                slot.known.advance(event);
-                self.report(&key, event, before);
-            } else if event == EventType::Created {
-                slot.has_untold_creation = true;
-            }
-            // The server would not get to this read before its next answer. Until then, it would only
-            // hold up the notifications that are still to come.
-            let ready = self.output().len();
-            self.tend(&key);
-            self.pipeline.hold_after(ready);
-        }
+    /// Arms those that a server has refused.
+    pub(super) fn retry(&mut self) {
+        self.arm_trees();
+        self.arm_slots();
     }
 }

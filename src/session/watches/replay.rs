@@ -3,9 +3,9 @@
 //! That is needed after a reconnect, and now and then on any connection: a server drops the notification for a
 //! node that the session may not read at that moment, and counts the watch as used.
 
-use super::{Arm, Key};
+use super::{Arm, Key, KnownState, Watches};
 use crate::proto::{Code, Request, WatchKind, Zxid};
-use crate::session::{Failure, KnownState, Machine, Outcome};
+use crate::session::{Failure, Outcome};
 
 /// A server drops a connection whose request is too large, so watches are replayed in batches.
 const BATCH_BYTES: usize = 128 << 10;
@@ -20,11 +20,16 @@ fn batches(keys: &[Key]) -> impl Iterator<Item = &[Key]> {
     })
 }
 
-impl Machine {
-    fn send_set_watches(&mut self, keys: &[Key], since: Zxid, then: impl FnOnce(&mut Self, Outcome) + Send + 'static) {
+impl Watches<'_> {
+    fn send_set_watches(
+        &mut self,
+        keys: &[Key],
+        since: Zxid,
+        then: impl FnOnce(&mut Watches, Outcome) + Send + 'static,
+    ) {
         let (mut data, mut absent, mut children) = (Vec::new(), Vec::new(), Vec::new());
         for key @ (path, kind) in keys {
-            match (self.watches.slots.get(key).map(|slot| slot.known), kind) {
+            match (self.state.slots.get(key).map(|slot| slot.known), kind) {
                 (None, _) => {}
                 (Some(KnownState::Absent), _) => absent.push(path.clone()),
                 (_, WatchKind::Data) => data.push(path.clone()),
@@ -37,54 +42,54 @@ impl Machine {
     }
 
     /// On a new connection: arms again the watches that were armed on the last one.
-    pub(in crate::session) fn replay_watches(&mut self) {
-        let mut keys = self.watches.keys_with(Arm::On);
+    pub(super) fn replay_slots(&mut self) {
+        let mut keys = self.state.keys_with(Arm::On);
         keys.retain(|key| {
-            let may_touch = self.wants_data_watch(&key.0);
-            self.watches.set_arm(key, if may_touch { Arm::Replaying } else { Arm::Off });
+            let may_touch = self.state.wants_data_watch(&key.0);
+            self.state.set_arm(key, if may_touch { Arm::Replaying } else { Arm::Off });
             may_touch
         });
         batches(&keys).for_each(|batch| self.replay(batch));
-        self.arm_watches();
+        self.arm_slots();
     }
 
     fn replay(&mut self, batch: &[Key]) {
-        self.watches.replays += 1;
+        self.state.replays += 1;
         let keys = batch.to_vec();
-        self.send_set_watches(batch, self.link.last_zxid, move |machine, outcome| {
+        self.send_set_watches(batch, self.context.last_zxid(), move |watches, outcome| {
             // A fork forgets the watches before it fails the requests.
-            machine.watches.replays = machine.watches.replays.saturating_sub(1);
+            watches.state.replays = watches.state.replays.saturating_sub(1);
             for key in &keys {
-                if let Some(slot) = machine.watches.slots.get_mut(key).filter(|slot| slot.arm == Arm::Replaying) {
+                if let Some(slot) = watches.state.slots.get_mut(key).filter(|slot| slot.arm == Arm::Replaying) {
                     slot.arm = if outcome.is_ok() { Arm::On } else { Arm::Off };
-                    machine.tend(key);
+                    watches.tend(key);
                 }
             }
         });
     }
 
     /// Finds the changes for which the server has dropped the notification.
-    pub(in crate::session) fn audit_watches(&mut self) {
-        let mut keys = self.watches.keys_with(Arm::On);
-        keys.retain(|key| self.watches.slots[key].verified != self.link.last_zxid);
-        keys.sort_by_key(|key| self.watches.slots[key].verified);
+    pub(super) fn audit_slots(&mut self) {
+        let mut keys = self.state.keys_with(Arm::On);
+        keys.retain(|key| self.state.slots[key].verified != self.context.last_zxid());
+        keys.sort_by_key(|key| self.state.slots[key].verified);
         // A tree watch could not tell a replay's notifications from those of new changes.
-        let (in_trees, others): (Vec<_>, Vec<_>) = keys.into_iter().partition(|key| self.trees.covers(&key.0));
+        let (in_trees, others): (Vec<_>, Vec<_>) = keys.into_iter().partition(|key| self.state.trees.covers(&key.0));
         batches(&others).for_each(|batch| self.verify(batch));
         in_trees.into_iter().take(SINGLE_CHECKS).for_each(|key| self.verify_by_stat(key));
-        self.arm_watches();
+        self.arm_slots();
     }
 
     /// Has the server set these watches, or notify those whose node has changed since they were last verified.
     pub(super) fn verify(&mut self, batch: &[Key]) {
-        let since = batch.iter().filter_map(|key| Some(self.watches.slots.get(key)?.verified)).min();
-        self.watches.verifications += 1;
+        let since = batch.iter().filter_map(|key| Some(self.state.slots.get(key)?.verified)).min();
+        self.state.verifications += 1;
         let keys = batch.to_vec();
-        self.send_set_watches(batch, since.unwrap_or_default(), move |machine, outcome| {
-            machine.watches.verifications = machine.watches.verifications.saturating_sub(1);
+        self.send_set_watches(batch, since.unwrap_or_default(), move |watches, outcome| {
+            watches.state.verifications = watches.state.verifications.saturating_sub(1);
             for key in keys.iter().filter(|_| outcome.is_ok()) {
-                if let Some(slot) = machine.watches.slots.get_mut(key).filter(|slot| slot.arm == Arm::On) {
-                    slot.verified = machine.link.last_zxid;
+                if let Some(slot) = watches.state.slots.get_mut(key).filter(|slot| slot.arm == Arm::On) {
+                    slot.verified = watches.context.last_zxid();
                 }
             }
         });
@@ -92,17 +97,17 @@ impl Machine {
 
     fn verify_by_stat(&mut self, key: Key) {
         let path = key.0.clone();
-        self.send(&Request::Exists { path: &path, watch: false }, move |machine, outcome| {
-            let Some(slot) = machine.watches.slots.get_mut(&key).filter(|slot| slot.arm == Arm::On) else { return };
+        self.send(&Request::Exists { path: &path, watch: false }, move |watches, outcome| {
+            let Some(slot) = watches.state.slots.get_mut(&key).filter(|slot| slot.arm == Arm::On) else { return };
             let actual = match outcome {
                 Ok(reply) => Some(KnownState::of(key.1, reply.stat())),
                 Err(Failure::Refused(code)) => (code == Code::NONODE).then_some(KnownState::Absent),
                 Err(_) => return,
             };
-            slot.verified = machine.link.last_zxid;
+            slot.verified = watches.context.last_zxid();
             if actual != Some(slot.known) {
                 (slot.arm, slot.may_be_hidden) = (Arm::Off, true);
-                machine.tend(&key);
+                watches.tend(&key);
             }
         });
     }
@@ -111,14 +116,14 @@ impl Machine {
     /// Some servers that drop notifications still give anybody a stat, so that proves nothing.
     pub(super) fn await_access(&mut self, key: Key) {
         let path = key.0.clone();
-        self.send(&Request::GetData { path: &path, watch: false }, move |machine, outcome| {
-            let Some(slot) = machine.watches.slots.get_mut(&key).filter(|slot| slot.arm == Arm::Reading) else {
+        self.send(&Request::GetData { path: &path, watch: false }, move |watches, outcome| {
+            let Some(slot) = watches.state.slots.get_mut(&key).filter(|slot| slot.arm == Arm::Reading) else {
                 return;
             };
             slot.arm = Arm::Off;
             slot.may_be_hidden &= outcome == Err(Failure::Refused(Code::NOAUTH));
             slot.has_untold_creation &= !slot.may_be_hidden;
-            if slot.may_be_hidden { machine.retry_later() } else { machine.tend(&key) }
+            if slot.may_be_hidden { watches.context.retry_later() } else { watches.tend(&key) }
         });
     }
 }

@@ -3,16 +3,18 @@
 //! Calls resume before a tree watch has caught up. If another outage cut that short, the program would know of a
 //! node whose deletion the watch could never report.
 
+use super::KnownState;
+use super::trees::{TreeEvent, Trees};
 use crate::proto::{Path, Reply, Request, WatchKind};
-use crate::session::{KnownState, Machine, Outcome, TreeEvent};
+use crate::session::{Context, Outcome};
 
 /// The paths that a request reads in watched trees, each with the number of its step.
-pub(in crate::session) struct Sightings(Vec<(usize, Path)>);
+type Sightings = Vec<(usize, Path)>;
 
-impl Machine {
-    pub(in crate::session) fn expect_sightings(&self, request: &Request) -> Sightings {
+impl Trees {
+    pub fn expect_sightings(&self, request: &Request) -> Sightings {
         let steps = match request {
-            _ if self.trees.is_empty() => &[],
+            _ if self.is_empty() => &[],
             Request::MultiRead(steps) => *steps,
             alone => std::slice::from_ref(alone),
         };
@@ -21,20 +23,20 @@ impl Machine {
             | Request::GetData { path, .. }
             | Request::GetAcl { path }
             | Request::GetChildren { path }
-            | Request::GetChildren2 { path, .. } => self.trees.covers(path).then(|| (index, Path::trusted(path))),
+            | Request::GetChildren2 { path, .. } => self.covers(path).then(|| (index, Path::trusted(path))),
             _ => None,
         });
-        Sightings(in_trees.collect())
+        in_trees.collect()
     }
 
-    pub(in crate::session) fn report_sightings(&mut self, Sightings(paths): Sightings, outcome: &Outcome) {
+    pub fn report_sightings(&self, paths: Sightings, outcome: &Outcome, context: &mut Context) {
         let Ok(reply) = outcome else { return };
         for (index, path) in paths {
             let reply = reply.of_step(index);
             let known = reply.stat().map(|stat| KnownState::of(WatchKind::Data, Some(stat)));
             let children = if let Reply::Names(names, _) = reply { Some(names) } else { None };
             if known.is_some() || children.is_some() {
-                self.tell_trees_above(&path, TreeEvent::Found { path: &path, known, children });
+                self.tell_above(&path, TreeEvent::Found { path: &path, known, children }, context);
             }
         }
     }

@@ -1,8 +1,9 @@
 //! Watches on whole subtrees. The server replays nothing for them, so a listener is told when one
 //! is armed and catches up by reading.
 
-use crate::proto::{EventType, Names, Path, Request};
-use crate::session::{Failure, KnownState, Machine, OwnerId, Token};
+use super::KnownState;
+use crate::proto::{EventType, Names, Path};
+use crate::session::{Context, Failure, Outcome, OwnerId, Token};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -24,18 +25,26 @@ pub enum TreeEvent<'a> {
     Found { path: &'a Path, known: Option<KnownState>, children: Option<&'a Names> },
 }
 
-type Listener = Arc<dyn Fn(&mut Machine, TreeEvent) + Send + Sync>;
+type Listener = Arc<dyn Fn(&mut Context, TreeEvent) + Send + Sync>;
+
+/// Whether the server tells of a tree's changes.
+#[derive(Default, PartialEq, Eq)]
+enum Arm {
+    #[default]
+    Off,
+    /// The request is numbered, so that the answer for an earlier tree at this root is not taken for it.
+    Requested(u64),
+    On,
+}
 
 #[derive(Default)]
 struct Tree {
     subscribers: Vec<Token>,
-    /// Numbers the request that arms it, so that the answer for an earlier tree at this root is not taken for it.
-    request: Option<u64>,
-    armed: bool,
+    arm: Arm,
 }
 
 #[derive(Default)]
-pub(in crate::session) struct TreeWatches {
+pub(super) struct Trees {
     trees: BTreeMap<Path, Tree>,
     subscriptions: BTreeMap<Token, (Path, Listener)>,
     requests: u64,
@@ -46,7 +55,7 @@ fn lineage(path: &str) -> impl Iterator<Item = &str> {
     std::iter::successors(Some(path), |path| Some(Path::split(path)?.0))
 }
 
-impl TreeWatches {
+impl Trees {
     pub fn is_empty(&self) -> bool {
         self.trees.is_empty()
     }
@@ -68,109 +77,73 @@ impl TreeWatches {
         lineage(path).any(|root| self.trees.contains_key(root))
     }
 
-    pub fn tokens_of(&self, owner: OwnerId) -> Vec<Token> {
-        self.subscriptions.range(owner.tokens()).map(|(token, _)| *token).collect()
+    pub fn tokens_of(&self, owner: OwnerId) -> impl Iterator<Item = Token> {
+        self.subscriptions.range(owner.tokens()).map(|(token, _)| *token)
     }
-}
 
-impl Machine {
-    /// Starts watching `root` and all below it.
-    pub fn subscribe_tree(
-        &mut self,
-        token: Token,
-        root: &Path,
-        listener: impl Fn(&mut Self, TreeEvent) + Send + Sync + 'static,
-    ) {
-        self.plan_audit();
-        let listener = Arc::new(listener);
-        self.trees.subscriptions.insert(token, (root.clone(), listener.clone()));
-        let tree = self.trees.trees.entry(root.clone()).or_default();
+    pub fn roots(&self) -> Vec<Path> {
+        self.trees.keys().cloned().collect()
+    }
+
+    pub fn subscribe(&mut self, token: Token, root: &Path, listener: Listener, context: &mut Context) {
+        self.subscriptions.insert(token, (root.clone(), listener.clone()));
+        let tree = self.trees.entry(root.clone()).or_default();
         tree.subscribers.push(token);
-        match tree.armed {
-            true => listener(self, TreeEvent::Armed),
-            false => self.arm_tree(root),
+        if tree.arm == Arm::On {
+            listener(context, TreeEvent::Armed);
         }
     }
 
-    pub(in crate::session) fn unsubscribe_tree(&mut self, token: Token) {
-        let Some((root, _)) = self.trees.subscriptions.remove(&token) else { return };
-        let Some(tree) = self.trees.trees.get_mut(&root) else { return };
+    /// Gives the root if nobody else watches it.
+    pub fn unsubscribe(&mut self, token: Token) -> Option<Path> {
+        let (root, _) = self.subscriptions.remove(&token)?;
+        let tree = self.trees.get_mut(&root)?;
         tree.subscribers.retain(|other| *other != token);
-        if tree.subscribers.is_empty() {
-            self.trees.trees.remove(&root);
-            if self.is_serving() {
-                self.send_disturbing(&root, &Request::RemoveWatches { path: &root, kind: None }, |_, _| {});
+        tree.subscribers.is_empty().then_some(root).inspect(|root| drop(self.trees.remove(root)))
+    }
+
+    /// The number for a request that arms the tree at `root`, if that needs one.
+    pub fn begin_arming(&mut self, root: &Path) -> Option<u64> {
+        let tree = self.trees.get_mut(root).filter(|tree| tree.arm == Arm::Off)?;
+        self.requests += 1;
+        tree.arm = Arm::Requested(self.requests);
+        Some(self.requests)
+    }
+
+    pub fn finish_arming(&mut self, root: &Path, request: u64, outcome: Outcome, context: &mut Context) {
+        let Some(tree) = self.trees.get_mut(root).filter(|tree| tree.arm == Arm::Requested(request)) else { return };
+        match outcome {
+            Ok(_) => {
+                tree.arm = Arm::On;
+                self.tell(&self.trees[root], TreeEvent::Armed, context);
             }
+            Err(Failure::Refused(_)) => {
+                tree.arm = Arm::Off;
+                context.retry_later();
+                self.tell(&self.trees[root], TreeEvent::Disarmed, context);
+            }
+            Err(_) => {}
         }
     }
 
-    pub(in crate::session) fn arm_trees(&mut self) {
-        self.roots().iter().for_each(|root| self.arm_tree(root));
+    pub fn disarm(&mut self, context: &mut Context) {
+        self.trees.values_mut().for_each(|tree| tree.arm = Arm::Off);
+        self.tell_all(TreeEvent::Disarmed, context);
     }
 
-    fn arm_tree(&mut self, root: &Path) {
-        let serving = self.is_serving();
-        let Some(tree) = self.trees.trees.get_mut(root).filter(|tree| serving && tree.request.is_none()) else {
-            return;
-        };
-        self.trees.requests += 1;
-        tree.request = Some(self.trees.requests);
-        let (request, path) = (tree.request, root.clone());
-        self.send_disturbing(root, &Request::WatchTree { path: root }, move |machine, outcome| {
-            let Some(tree) = machine.trees.trees.get_mut(&path).filter(|tree| tree.request == request) else { return };
-            match outcome {
-                Ok(_) => {
-                    tree.armed = true;
-                    machine.tell_tree(&path, TreeEvent::Armed);
-                }
-                Err(Failure::Refused(_)) => {
-                    tree.request = None;
-                    machine.retry_later();
-                    machine.tell_tree(&path, TreeEvent::Disarmed);
-                }
-                Err(_) => {}
-            }
-        });
+    pub fn tell_all(&self, event: TreeEvent, context: &mut Context) {
+        self.trees.values().for_each(|tree| self.tell(tree, event, context));
     }
 
-    pub(in crate::session) fn disarm_trees(&mut self) {
-        self.trees.trees.values_mut().for_each(|tree| (tree.request, tree.armed) = (None, false));
-        self.roots().iter().for_each(|root| self.tell_tree(root, TreeEvent::Disarmed));
+    /// Tells the armed trees that have `path` in them.
+    pub fn tell_above(&self, path: &str, event: TreeEvent, context: &mut Context) {
+        let trees = lineage(path).filter_map(|root| self.trees.get(root));
+        trees.filter(|tree| tree.arm == Arm::On).for_each(|tree| self.tell(tree, event, context));
     }
 
-    pub(in crate::session) fn audit_trees(&mut self) {
-        self.roots().iter().for_each(|root| self.tell_tree(root, TreeEvent::Audit));
-    }
-
-    pub(in crate::session) fn notify_trees(&mut self, event: EventType, path: &Path) {
-        // The reads with which listeners catch up come after every replay.
-        if event != EventType::Child && !self.watches.is_replaying() {
-            self.tell_trees_above(path, TreeEvent::Change(event, path));
+    fn tell(&self, tree: &Tree, event: TreeEvent, context: &mut Context) {
+        for (_, listener) in tree.subscribers.iter().filter_map(|token| self.subscriptions.get(token)) {
+            listener(context, event);
         }
-    }
-
-    /// Another session of this process has written `path`.
-    pub fn written_elsewhere(&mut self, path: &Path) {
-        self.tell_trees_above(path, TreeEvent::WrittenElsewhere);
-    }
-
-    pub(in crate::session) fn tell_trees_above(&mut self, path: &str, event: TreeEvent) {
-        for root in lineage(path) {
-            if self.trees.trees.get(root).is_some_and(|tree| tree.armed) {
-                self.tell_tree(root, event);
-            }
-        }
-    }
-
-    fn tell_tree(&mut self, root: &str, event: TreeEvent) {
-        for token in self.trees.trees.get(root).map(|tree| tree.subscribers.clone()).unwrap_or_default() {
-            if let Some((_, listener)) = self.trees.subscriptions.get(&token).cloned() {
-                listener(self, event);
-            }
-        }
-    }
-
-    fn roots(&self) -> Vec<Path> {
-        self.trees.trees.keys().cloned().collect()
     }
 }

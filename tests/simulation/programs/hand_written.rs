@@ -263,7 +263,8 @@ impl Contender<'_> {
 
     /// After an exception, it lets go of a node that may still be its own.
     async fn withdraw(&self) {
-        let has_node = self.object.host.session.lock().node_of(self.object.handle.owner.id(), &self.node).is_some();
+        let has_node =
+            self.object.host.session.lock().ledger().node_of(self.object.handle.owner.id(), &self.node).is_some();
         if has_node && self.release().await.is_err() {
             self.object.close();
         }

@@ -125,11 +125,11 @@ fn check(object: &Object, residence: &Residence) {
     let expiries = residence.birth.map(|(_, epoch)| machine.epoch() - epoch);
     let is_owed = expiries.is_some_and(|count| count <= 1) && !is_in_the_way(&ensemble, residence, is_own);
     if residence.role == Role::Plain && expiries != Some(0) {
-        let is_back = usize::from(machine.node_path(residence.token).is_some());
+        let is_back = usize::from(machine.ledger().node_path(residence.token).is_some());
         RETURNS.expired[is_back].fetch_add(1, Relaxed);
         RETURNS.owed[is_back].fetch_add(is_owed.into(), Relaxed);
     }
-    let Some(path) = machine.node_path(residence.token) else {
+    let Some(path) = machine.ledger().node_path(residence.token) else {
         let was_told = object.inbox.borrow().iter().any(|event| event.kind == EventKind::Lost(residence.path.clone()));
         assert!(was_told, "restored nodes come back: {object} was not told of losing {}", residence.path);
         let has_reason = match residence.role {

@@ -126,12 +126,12 @@ impl ZooKeeper {
     pub(super) fn is_engaged(&self) -> bool {
         let id = self.owner.id();
         let is_engaged =
-            |handle: &Handle| handle.session.has_tasks_of(id) || handle.session.lock().has_recipe_nodes(id);
+            |handle: &Handle| handle.session.has_tasks_of(id) || handle.session.lock().ledger().has_recipe_nodes(id);
         self.client.borrow().iter().flat_map(Client::handles).any(is_engaged)
     }
 
     pub(super) fn has_nodes(&self) -> bool {
-        let has_nodes = |handle: &Handle| handle.session.lock().nodes_of(self.owner.id()).next().is_some();
+        let has_nodes = |handle: &Handle| handle.session.lock().ledger().nodes_of(self.owner.id()).next().is_some();
         self.client.borrow().iter().flat_map(Client::handles).any(has_nodes)
     }
 
@@ -183,7 +183,7 @@ impl ZooKeeper {
             machine.state_of(&self.owner)
         };
         // A leader that polls its state counts on the session that has its node.
-        let has_nodes = |handle: &&Handle| handle.session.lock().has_lock_nodes(self.owner.id());
+        let has_nodes = |handle: &&Handle| handle.session.lock().ledger().has_lock_nodes(self.owner.id());
         let state = client::with_sessions(|| {
             let earlier =
                 self.earlier_handles().iter().filter(has_nodes).map(state_on).find(|it| *it != State::Connected);

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 
 impl ZooKeeper {
     fn is_suspended(&self) -> bool {
-        let awaits_verdict = |handle: &Handle| handle.session.lock().awaits_verdict(self.owner.id());
+        let awaits_verdict = |handle: &Handle| handle.session.lock().ledger().awaits_verdict(self.owner.id());
         self.owner.expired_since().is_some()
             || self.client.borrow().iter().flat_map(Client::handles).any(awaits_verdict)
     }
@@ -34,7 +34,7 @@ impl ZooKeeper {
     pub(super) fn review_watches(&self, handle: &Handle) {
         if !self.client.borrow().iter().all(|client| client.earlier().is_empty()) {
             // The news may be of a session for earlier credentials.
-            client::with_sessions(|| handle.session.lock().announce_to(self.owner.id()));
+            client::with_sessions(|| handle.session.lock().ephemerals().announce_to(self.owner.id()));
         }
         match self.owner.expired_since() {
             _ if self.owner.is_replaced() => {}

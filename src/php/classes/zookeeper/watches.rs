@@ -45,7 +45,7 @@ impl ZooKeeper {
     fn obsolete_watches(&self, subject: &Subject, callback: &Callable) -> Vec<Token> {
         let mut callbacks = self.callbacks.borrow_mut();
         let mut obsolete = callbacks.superseded_by(subject, callback);
-        let is_spent = |token| self.on_any_session(|machine| machine.is_spent(token));
+        let is_spent = |token| self.on_any_session(|machine| machine.subscriptions().is_spent(token));
         obsolete.extend(callbacks.deleted.make_room(series_of(callback.code(), &subject.0), is_spent));
         obsolete
     }
@@ -83,7 +83,9 @@ impl ZooKeeper {
 
     /// A watch on a place in a queue ends with the node.
     pub fn forget_watch_if_ended(&self, token: Token) {
-        if self.callbacks.borrow().is_watch(token) && !self.on_any_session(|machine| machine.is_subscribed(token)) {
+        if self.callbacks.borrow().is_watch(token)
+            && !self.on_any_session(|machine| machine.subscriptions().is_subscribed(token))
+        {
             self.forget_callback(token);
         }
     }
