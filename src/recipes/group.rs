@@ -1,12 +1,9 @@
 //! Group membership: a node per member, which comes back after an expiry and goes with its owner.
 
-use super::member_list::MemberList;
+use super::member_list::{Member, MemberList};
 use super::mirror::Mirror;
 use crate::proto::{CreateMode, Path, Result};
 use crate::session::{Handle, OwnNode, RetryPolicy, Role, Step, Token};
-
-/// An id and its data.
-pub(super) type Member = (String, Vec<u8>);
 
 /// The group at a path. Its state is all in the session's ledger.
 pub struct Group(pub Path);

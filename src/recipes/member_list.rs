@@ -1,10 +1,12 @@
 //! Telling a callback of a group's members. One event waits at most, and the list is built when it is delivered.
 
-use super::group::Member;
 use super::mirror::{Mirror, Tree, Viewer};
 use crate::session::{Context, EventKind, Latest, Token, WeakLatest};
 use parking_lot::Mutex;
 use std::sync::Arc;
+
+/// An id and its data.
+pub(super) type Member = (String, Vec<u8>);
 
 #[derive(Default)]
 struct Told {

@@ -1,7 +1,7 @@
 //! The front of a connection string: the servers and the chroot.
 
 use super::options::find_option;
-use super::{is_name_char, leading_name, tidy};
+use super::text::{is_name_char, leading_name, tidy};
 use crate::proto::{Chroot, Error, Result};
 use std::fmt;
 use std::net::{Ipv4Addr, Ipv6Addr};

@@ -6,6 +6,7 @@ mod address;
 mod options;
 #[cfg(test)]
 mod tests;
+mod text;
 
 pub use address::Server;
 
@@ -14,9 +15,8 @@ use crate::proto::{Chroot, Credential, DEFAULT_MAX_PACKET, Error, Result};
 use crate::session::sasl::Login;
 use options::{Name, Options, find_option};
 use std::time::Duration;
+use text::{MAX_LENGTH, tidy};
 
-/// The most bytes in a connection string, or in an option.
-const MAX_LENGTH: usize = 16 << 10;
 const DEFAULT_CONNECT_MILLIS: u32 = 5000;
 
 /// Where and how to connect.
@@ -91,24 +91,4 @@ fn user_info_refused() -> Error {
         "the connection string is not valid, and is not quoted because it looks like user:password@host; \
          credentials go in the option auth, or in sasl_user and sasl_password",
     )
-}
-
-/// Drops what editors and configuration files leave around a value: white space, a byte order mark, a pair of quotes.
-fn tidy(text: &str) -> &str {
-    let is_padding = |c: char| c.is_whitespace() || c == '\u{feff}';
-    let text = text.trim_matches(is_padding);
-    let inside = |quote: char| text.strip_prefix(quote)?.strip_suffix(quote).filter(|inside| !inside.contains(quote));
-    ['"', '\''].into_iter().find_map(inside).map_or(text, |inside| inside.trim_matches(is_padding))
-}
-
-fn is_name_char(c: char) -> bool {
-    c.is_ascii_alphanumeric() || matches!(c, '_' | '-' | '.')
-}
-
-/// For a message: the name with which `text` starts, and the character that ends it, escaped.
-fn leading_name(text: &str) -> String {
-    const SHOWN: usize = 80;
-    let last = text.char_indices().find(|&(at, c)| !is_name_char(c) || at == SHOWN);
-    let (shown, rest) = text.split_at(last.map_or(text.len(), |(at, c)| at + c.len_utf8()));
-    format!("\"{}{}\"", shown.escape_debug(), if rest.is_empty() { "" } else { "…" })
 }

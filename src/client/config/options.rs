@@ -1,7 +1,9 @@
 //! Options: collected from the query string and from an array, then read by their types.
 
-use super::{Login, MAX_LENGTH, TlsFiles, is_name_char, leading_name, tidy};
+use super::text::{MAX_LENGTH, is_name_char, leading_name, tidy};
+use crate::client::net::tls::TlsFiles;
 use crate::proto::{Credential, Error, Result, Secret};
+use crate::session::sasl::Login;
 use percent_encoding::percent_decode_str;
 use std::{borrow::Cow, ffi::OsStr, fmt, os::unix::ffi::OsStrExt, path::PathBuf};
 

@@ -3,6 +3,7 @@
 //! Each audit reads some nodes again. In a tree that has more, it also has the server count them, and all are
 //! read only if that shows a node to have come or gone.
 
+use super::count::Stage;
 use super::jobs::{Job, Purpose};
 use super::tree::{Entry, Tree};
 use crate::proto::{Path, Zxid};
@@ -12,27 +13,6 @@ const NODES_PER_AUDIT: usize = 2000;
 /// A hidden subtree that keeps changing spoils every count. So each further time in a row that all nodes are
 /// read, twice as many audits go without a count, up to two to the power of this.
 const MAX_DOUBLINGS: u32 = 5;
-
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Stage {
-    #[default]
-    Idle,
-    /// A count follows the reads, and is compared with the last.
-    Comparing,
-    /// A count follows the reading of all nodes, for later ones to be compared with.
-    Calibrating,
-}
-
-#[derive(Default)]
-pub(super) struct Count {
-    stage: Stage,
-    /// The server's last transaction at the last count.
-    taken_at: Zxid,
-    /// How many more nodes the server has than the listings show, since it counts those under hidden ones.
-    unlisted: i64,
-    mismatches: u32,
-    audits_to_skip: u32,
-}
 
 /// Moves the `count` nodes that were verified longest ago to the front.
 fn put_oldest_first(nodes: &mut [(&Path, &Entry)], count: usize) -> usize {

@@ -6,6 +6,7 @@
 mod answers;
 mod audit;
 mod budget;
+mod count;
 mod jobs;
 mod query;
 mod tree;
@@ -16,6 +17,7 @@ pub(super) use tree::Tree;
 
 use crate::proto::{Code, EventType, Path, Reply, Request, Result};
 use crate::session::{Context, Failure, Handle, Machine, Outcome, Token, Topic, TreeEvent};
+use budget::{Charge, Evictable};
 use jobs::{Batch, Job, Purpose};
 use parking_lot::Mutex;
 use query::Certainty;
@@ -51,8 +53,7 @@ struct Inner {
     feed: Feed,
     /// Syncs on their way, after which the writes of this process's other sessions have been heard of.
     syncing: usize,
-    /// The tree's size as the cache's budget knows it.
-    charged: usize,
+    charge: Charge,
     report: Report,
 }
 
@@ -76,6 +77,18 @@ pub(super) struct Mirror {
     max_packet: usize,
 }
 
+impl Evictable for Mirror {
+    fn charged(&self) -> usize {
+        self.inner.lock().charge.bytes()
+    }
+
+    fn evict(&self, bytes: usize) {
+        let Inner { tree, charge, .. } = &mut *self.inner.lock();
+        tree.evict(bytes);
+        charge.set(tree.size);
+    }
+}
+
 impl Mirror {
     /// Starts mirroring `root`, until `subscription` is ended.
     pub fn start<V: Viewer>(handle: &Handle, subscription: Token, root: &Path, mut viewer: V) -> Arc<Self> {
@@ -86,7 +99,7 @@ impl Mirror {
             }
         });
         let tree = Tree::new(root.clone(), V::KEEPS_DATA);
-        let inner = Inner { tree, feed: Feed::Off, syncing: 0, charged: 0, report };
+        let inner = Inner { tree, feed: Feed::Off, syncing: 0, charge: Charge::default(), report };
         let (batch_size, max_packet) = (handle.batch_size(), handle.options.max_packet);
         let mirror = Arc::new(Self {
             inner: Mutex::new(inner),
@@ -95,7 +108,9 @@ impl Mirror {
             batch_size,
             max_packet,
         });
-        budget::enrol(&mirror);
+        if V::IS_CACHE {
+            budget::enrol(Arc::<Self>::downgrade(&mirror));
+        }
         let listener = mirror.clone();
         handle
             .session
@@ -155,12 +170,12 @@ impl Mirror {
             if let Some(view) = inner.current(path, query) {
                 return Some(Some(view));
             }
-            let feed = inner.feed;
+            let (feed, listing) = (inner.feed, query == Query::Children);
             match feed {
                 Feed::Refused => Some(None),
                 Feed::Off => inner.tree.look_up(path, query, Certainty::LastKnown).map(Some),
                 Feed::On if inner.syncing > 0 || inner.tree.is_pending(path) => None,
-                Feed::On if std::mem::replace(&mut asked, true) || !inner.tree.demand(path, query) => Some(None),
+                Feed::On if std::mem::replace(&mut asked, true) || !inner.tree.demand(path, listing) => Some(None),
                 Feed::On => {
                     drop(inner);
                     self.pump(machine);
@@ -219,9 +234,14 @@ impl Mirror {
         let is_caught_up = feeding && !inner.is_walking();
         inner.tree.is_loaded |= is_caught_up;
         (inner.report)(context, self, &mut inner.tree, is_caught_up);
+        if self.is_cache {
+            inner.charge.set(inner.tree.size);
+        }
         drop(guard);
         context.notify(self.topic);
-        budget::enforce(self);
+        if self.is_cache {
+            budget::enforce();
+        }
     }
 
     fn absorb(self: &Arc<Self>, context: &mut Context, batch: Batch, outcome: Outcome) {

@@ -1,6 +1,6 @@
 //! What a mirror knows of its subtree, and what it has yet to read. It does no I/O.
 
-use super::audit::Count;
+use super::count::Count;
 use super::jobs::{Job, Jobs, NAMES_PER_BATCH, Purpose};
 use crate::proto::{EventType, Names, Path, Zxid};
 use crate::session::KnownState;
@@ -277,9 +277,8 @@ impl Tree {
         }
     }
 
-    /// Has a node read that a lookup missed. Returns false if it cannot be known that way.
-    pub(super) fn demand(&mut self, path: &Path, query: super::Query) -> bool {
-        let listing = query == super::Query::Children;
+    /// Has a node read that a lookup missed, and with `listing` its children too. Returns false if that cannot help.
+    pub(super) fn demand(&mut self, path: &Path, listing: bool) -> bool {
         if self.entries.get(path).is_some_and(|entry| entry.data.is_none())
             || (listing && self.unlistable.contains_key(path))
         {
