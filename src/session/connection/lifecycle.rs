@@ -79,7 +79,8 @@ impl Connection {
 
     /// A request of the login has ended.
     pub(in crate::session) fn continue_login(&mut self, outcome: Outcome) -> Option<LoginVerdict> {
-        let next = self.login.advance(&self.settings, outcome)?;
+        // The session may have been closed meanwhile, and must not be opened to calls then.
+        let next = self.login.advance(&self.settings, outcome).filter(|_| self.phase == Phase::Authenticating)?;
         self.make_move(next)
     }
 
