@@ -65,8 +65,9 @@ final class LoadCheck extends ThreadsTestCase
             $strike();
             $this->awaitTurns($this->journal->held() + self::TURNS / 4);
             self::assertCount($sessions, $this->link->sessions());
-            $living = array_values(array_intersect($this->link->sessions(), $server->sessions()));
-            self::assertSame(array_slice($this->link->sessions(), -1), $living);
+            // The server's list is no snapshot, and can miss a session that is renewed at that moment.
+            $living = fn (): array => array_values(array_intersect($this->link->sessions(), $server->sessions()));
+            $this->eventuallySame(array_slice($this->link->sessions(), -1), $living);
         }
 
         $failures = array_diff_key($visitors->finish(), array_flip(self::EVERY_ENDING));
