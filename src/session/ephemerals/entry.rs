@@ -137,8 +137,19 @@ pub(super) struct Lease {
 pub(super) enum Turn {
     #[default]
     Waiting,
-    /// If it is a lock's, its loss bars the owner's writes.
-    Holding { since: Time, is_lock: bool },
+    Holding {
+        since: Time,
+        stake: Stake,
+    },
+}
+
+/// What a place that has its turn stands for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Stake {
+    /// Its loss bars the owner's writes.
+    Lock,
+    /// Its loss bars nothing, as with a leader's.
+    Admission,
 }
 
 /// Whether a request that moves an entry on is on its way.

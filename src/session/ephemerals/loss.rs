@@ -1,6 +1,6 @@
 //! Nodes that are gone while their owner may still believe in them.
 
-use super::entry::{Intent, Removal, Restoration, Role, Stage, Turn};
+use super::entry::{Intent, Removal, Restoration, Role, Stage, Stake, Turn};
 use super::{Ephemerals, OrphanScan};
 use crate::proto::Path;
 use crate::session::owners::{Ban, Loss};
@@ -36,7 +36,7 @@ impl Ephemerals<'_> {
                 self.context.now(),
             );
             self.state.lapse_at.get_or_insert(self.context.now() + self.context.timeout());
-        } else if matches!(entry.lease.turn, Turn::Holding { is_lock: true, .. }) {
+        } else if matches!(entry.lease.turn, Turn::Holding { stake: Stake::Lock, .. }) {
             standing.lose_lock(path.clone());
         }
         let is_told = standing.is_listening() || entry.role.may_be_lock();

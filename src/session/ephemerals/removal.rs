@@ -101,7 +101,8 @@ impl Ephemerals<'_> {
         self.context.note_written([&entry.path]);
     }
 
-    /// Replaces a session with such a node, once nothing is held on it. Waiters queue again, and presences come back.
+    /// Replaces a session with a node that only its end can remove, once nothing is held on it. Waiters queue again,
+    /// and presences come back.
     pub(super) fn shed_stuck_nodes(&mut self) {
         let is_harmed = |entry: &Entry| match entry.role {
             Role::Presence | Role::Member => false,

@@ -1,7 +1,7 @@
 //! Keeping leases up, and watching the nodes of holds that last.
 
 use super::Ephemerals;
-use super::entry::{Lease, Stage, Turn};
+use super::entry::{Lease, Stage, Stake, Turn};
 use crate::proto::{Code, Path, Request};
 use crate::session::{Failure, Token};
 use std::time::Duration;
@@ -15,17 +15,17 @@ const LASTING: Duration = Duration::from_millis(100);
 impl Ephemerals<'_> {
     /// This [`Role::Place`](super::Role::Place) is a lock's, and has its turn: from now on, losing it bars its owner's writes.
     pub fn mark_holding(&mut self, token: Token) {
-        self.begin_turn(token, true);
+        self.begin_turn(token, Stake::Lock);
     }
 
     /// The same for a place whose loss bars nothing, such as a leader's.
     pub fn mark_admitted(&mut self, token: Token) {
-        self.begin_turn(token, false);
+        self.begin_turn(token, Stake::Admission);
     }
 
-    fn begin_turn(&mut self, token: Token, is_lock: bool) {
+    fn begin_turn(&mut self, token: Token, stake: Stake) {
         let since = self.context.now();
-        self.state.ledger.edit(token, |entry| entry.lease.turn = Turn::Holding { since, is_lock });
+        self.state.ledger.edit(token, |entry| entry.lease.turn = Turn::Holding { since, stake });
         self.state.leases.watch_by(since + LASTING);
     }
 
