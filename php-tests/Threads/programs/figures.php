@@ -28,9 +28,13 @@ const COUNT_CALLS = '$zk = new ZooKeeper($host);
     $zk->get($root);
     usleep(max(0, intdiv($_GET["from"] - hrtime(true), 1000)));
     for ($calls = 0; hrtime(true) < $_GET["until"]; $calls++) {
-        $zk->get($root);
+        %s;
     }
     echo $calls;';
+const LOADS = [
+    'Calls of get()' => '$zk->get($root)',
+    'Turns on one lock' => '(new ZooKeeper\Lock($zk, "/lock"))->run(fn () => null)',
+];
 
 $percentile = static function (array $values, int $percent): float {
     sort($values);
@@ -91,24 +95,24 @@ foreach ($times as $name => $nanoseconds) {
     echo "\n";
 }
 
-$callsPerSecond = static function (Apache|FpmPool $site, int $workers): float {
+$callsPerSecond = static function (Apache|FpmPool $site, int $workers, string $page): float {
     $from = hrtime(true) + 500_000_000;
     $span = ['from' => $from, 'until' => $from + SECONDS * 1_000_000_000];
-    $requests = array_map(static fn (): object => $site->begin(COUNT_CALLS, $span), range(1, $workers));
+    $requests = array_map(static fn (): object => $site->begin($page, $span), range(1, $workers));
     $calls = static fn (object $request): int => (int) $request->wait()->body
         ?: throw new RuntimeException("a request made no call\n" . $site->log());
     return array_sum(array_map($calls, $requests)) / SECONDS;
 };
-echo "Calls of get() per second, the median of three runs:\n";
-foreach ([1, 4, 32] as $workers) {
-    $pool = new FpmPool($workers, $vars);
-    $runs = array_map(
-        static fn (): array => [$callsPerSecond($apache, $workers), $callsPerSecond($pool, $workers)],
-        range(1, 3),
-    );
-    $pool->quit();
-    [$threads, $processes] = [$percentile(array_column($runs, 0), 50), $percentile(array_column($runs, 1), 50)];
-    $line = "  %2d at once: threads on one connection %6.0f, FPM workers with one each %6.0f (%.2f×)\n";
-    printf($line, $workers, $threads, $processes, $threads / $processes);
+foreach (LOADS as $name => $call) {
+    echo "$name per second, the median of three runs:\n";
+    foreach ([1, 4, 32] as $workers) {
+        $pool = new FpmPool($workers, $vars);
+        $run = static fn (object $site): float => $callsPerSecond($site, $workers, sprintf(COUNT_CALLS, $call));
+        $runs = array_map(static fn (): array => [$run($apache), $run($pool)], range(1, 3));
+        $pool->quit();
+        [$threads, $processes] = [$percentile(array_column($runs, 0), 50), $percentile(array_column($runs, 1), 50)];
+        $line = "  %2d at once: threads on one connection %6.0f, FPM workers with one each %6.0f (%.2f×)\n";
+        printf($line, $workers, $threads, $processes, $threads / $processes);
+    }
 }
 $apache->quit();
