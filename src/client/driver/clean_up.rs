@@ -12,8 +12,9 @@ use std::time::Duration;
 /// then is done by the keeper.
 const CLEAN_UP_LIMIT: Duration = Duration::from_secs(1);
 
-/// Takes the owners that `members` names off their sessions. The future waits for their nodes to go, and for the
-/// sessions that end because of it. Unless `keep_sessions` is set, one that loses its last member is among those.
+/// Takes the owners that `members` names off their sessions. The future must be waited for at once. It waits for their
+/// nodes to go, and for the sessions that end because of it. Unless `keep_sessions` is set, one that loses its last
+/// member is among those.
 pub(in crate::client) fn leave<F: FnOnce(&Reactor) -> Vec<(Session, OwnerId)>>(
     members: F,
     keep_sessions: bool,
@@ -61,7 +62,7 @@ pub fn end_request() -> impl Future<Output = ()> {
     leave(move |reactor| reactor.pool.connections.iter().flat_map(members_of).collect(), true)
 }
 
-/// Ends every session, joins the keeper and closes its descriptors.
+/// Ends every session, joins the keeper and closes its descriptors and the running thread's.
 pub fn shut_down() {
     let (sessions, limit) = enter(|reactor| {
         reactor.pool.connections.iter_mut().for_each(|connection| connection.close(reactor.now));
@@ -75,4 +76,6 @@ pub fn shut_down() {
         reactor.take_keeper()
     });
     keeper.into_iter().for_each(|keeper| keeper.stop());
+    // The thread can outlive the module. No other is left that could wake it.
+    mailbox::current().wakeup.close();
 }

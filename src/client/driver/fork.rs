@@ -5,8 +5,9 @@ use super::lock::{self, Guard};
 use super::mailbox;
 use crate::client::net::lookup;
 use crate::client::sys::fork;
+use crate::client::sys::mutex::MutexGuard;
 use std::cell::RefCell;
-use std::sync::{MutexGuard, Once, OnceLock};
+use std::sync::{Once, OnceLock};
 
 static AFTERWARDS: OnceLock<fn()> = OnceLock::new();
 

@@ -5,16 +5,16 @@
 
 use super::neighbours::Listener;
 use crate::client::net::socket::{Registration, Socket};
-use crate::client::sys::thread::spawn_without_signals;
+use crate::client::sys::clock::Timer;
+use crate::client::sys::sleep;
+use crate::client::sys::thread::atomic::{AtomicBool, Ordering::SeqCst};
+use crate::client::sys::thread::{JoinHandle, spawn_without_signals};
 use crate::client::sys::wakeup::Wakeup;
 use crate::session::Time;
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
-use nix::sys::timerfd::{ClockId, Expiration, TimerFd, TimerFlags, TimerSetTimeFlags};
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::thread::JoinHandle;
 use std::time::Duration;
 
 /// What the keeper has woken for. The descriptor may have been closed since.
@@ -50,7 +50,7 @@ pub(super) type Turn = fn(&[Ready]);
 
 pub(super) struct Keeper {
     epoll: Epoll,
-    timer: TimerFd,
+    timer: Timer,
     armed: Option<Time>,
     wakeup: Arc<Wakeup>,
     is_stopping: Arc<AtomicBool>,
@@ -60,10 +60,10 @@ pub(super) struct Keeper {
 impl Keeper {
     pub fn start(wakeup: Arc<Wakeup>, turn: Turn) -> io::Result<Self> {
         let epoll = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?;
-        let timer = TimerFd::new(ClockId::CLOCK_BOOTTIME, TimerFlags::TFD_CLOEXEC | TimerFlags::TFD_NONBLOCK)?;
+        let timer = Timer::new()?;
         // On each edge, so that neither needs a read.
         let edges = Ready::Other.event(EpollFlags::EPOLLIN | EpollFlags::EPOLLET);
-        epoll.add(&timer, edges)?;
+        epoll.add(timer.descriptor(), edges)?;
         epoll.add(wakeup.descriptor()?, edges)?;
         let is_stopping = Arc::new(AtomicBool::new(false));
         let shared = (epoll.0.as_raw_fd(), wakeup.clone(), is_stopping.clone());
@@ -115,9 +115,9 @@ impl Keeper {
     pub fn wake_by(&mut self, deadline: Option<Time>, now: Time) {
         let Some(deadline) = deadline else { return };
         if self.armed.is_none_or(|armed| deadline < armed || armed <= now) {
-            let at = deadline.0.clamp(Duration::from_nanos(1), now.0 + Duration::from_secs(3600));
-            match self.timer.set(Expiration::OneShot(at.into()), TimerSetTimeFlags::TFD_TIMER_ABSTIME) {
-                Ok(()) => self.armed = Some(Time(at)),
+            let at = deadline.min(now + Duration::from_secs(3600));
+            match self.timer.set(at) {
+                Ok(()) => self.armed = Some(at),
                 Err(error) => log::error!("cannot set the timer for pings: {error}"),
             }
         }
@@ -125,12 +125,12 @@ impl Keeper {
 }
 
 fn serve(epoll: RawFd, wakeup: &Wakeup, is_stopping: &AtomicBool, turn: Turn) {
+    // SAFETY: the keeper closes the descriptor only after it has joined this thread.
+    let epoll = unsafe { BorrowedFd::borrow_raw(epoll) };
     while !is_stopping.load(SeqCst) {
         let mut events = [libc::epoll_event { events: 0, u64: 0 }; 16];
-        // SAFETY: the keeper closes the descriptor only after it has joined this thread, and the
-        // buffer has room for the number of events given.
-        let count = wakeup.sleep(|| unsafe { libc::epoll_wait(epoll, events.as_mut_ptr(), events.len() as i32, -1) });
+        let count = wakeup.sleep(|| sleep::epoll(epoll, &mut events));
         wakeup.reset();
-        turn(&events.map(|event| Ready::of(event.u64))[..count.unwrap_or(0).max(0) as usize]);
+        turn(&events.map(|event| Ready::of(event.u64))[..count.unwrap_or(0)]);
     }
 }

@@ -1,8 +1,9 @@
 //! What a caller sleeps on, with the driver unlocked.
 
 use crate::client::net::transport::{BRIEF_WAIT, Descriptor, Receiving};
+use crate::client::sys::sleep;
 use crate::client::sys::wakeup::Wakeup;
-use nix::poll::{PollFd, PollFlags, ppoll};
+use nix::poll::{PollFd, PollFlags};
 use std::os::fd::AsFd;
 use std::time::Duration;
 
@@ -33,7 +34,7 @@ fn poll(sockets: &mut [(Descriptor, PollFlags)], timeout: Option<Duration>, wake
     let mut polled = Vec::from_iter(sockets.iter().map(|(socket, flags)| PollFd::new(socket.as_fd(), *flags)));
     polled.extend(own.map(|own| PollFd::new(own, PollFlags::POLLIN)));
     // A signal ends it early, which is as good as a wake-up for nothing.
-    wakeup.sleep(|| ppoll(&mut polled, Some(timeout.unwrap_or(longest).min(longest).into()), None));
+    wakeup.sleep(|| sleep::poll(&mut polled, timeout.unwrap_or(longest).min(longest)));
     let found = Vec::from_iter(polled.iter().map(|polled| polled.revents().unwrap_or(PollFlags::POLLERR)));
     sockets.iter_mut().zip(&found).for_each(|((_, flags), found)| *flags = *found);
     if found.get(sockets.len()).is_some_and(|own| !own.is_empty()) {

@@ -1,19 +1,21 @@
 //! The lock on the process's one reactor.
 
 use super::reactor::Reactor;
+use crate::client::sys::mutex::{Mutex, MutexGuard};
+use crate::client::sys::thread::statics;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
-// Not parking_lot's mutexes, whose table of waiting threads is global and would be inherited by a fork.
-static REACTOR: Mutex<Option<Reactor>> = Mutex::new(None);
-/// Held by whoever is next. Without it, a keeper that is kept busy would take the reactor again and again.
-static QUEUE: Mutex<()> = Mutex::new(());
+statics! {
+    static REACTOR: Mutex<Option<Reactor>> = Mutex::new(None);
+    /// Held by whoever is next. Without it, a keeper that is kept busy would take the reactor again and again.
+    static QUEUE: Mutex<()> = Mutex::new(());
+}
 
 pub(super) type Guard = MutexGuard<'static, Option<Reactor>>;
 
 /// Goes first if the reactor is free.
 pub(super) fn lock() -> Guard {
-    REACTOR.try_lock().unwrap_or_else(|_| lock_in_turn())
+    REACTOR.try_lock().unwrap_or_else(lock_in_turn)
 }
 
 pub(super) fn lock_in_turn() -> Guard {
@@ -22,8 +24,8 @@ pub(super) fn lock_in_turn() -> Guard {
 
 /// For a fork, whose child must find neither held by a thread that it lacks.
 pub(super) fn lock_all() -> (MutexGuard<'static, ()>, Guard) {
-    let next = QUEUE.lock().unwrap_or_else(PoisonError::into_inner);
-    (next, REACTOR.lock().unwrap_or_else(PoisonError::into_inner))
+    let next = QUEUE.lock();
+    (next, REACTOR.lock())
 }
 
 /// Runs `work`. After a panic nothing is known of what was sent, so every session starts again from a reconnect.

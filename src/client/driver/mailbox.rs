@@ -3,14 +3,16 @@
 //! The functions of this module are about the running thread's mailbox.
 
 use super::event_queue::EventQueue;
+use crate::client::sys::mutex::Mutex;
+use crate::client::sys::thread::atomic::{self, AtomicPtr, AtomicUsize, Ordering::SeqCst};
+use crate::client::sys::thread::{thread_local, yield_now};
 use crate::client::sys::wakeup::Wakeup;
 use crate::session::{Event, OwnerId};
-use parking_lot::Mutex;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::ptr::NonNull;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::AtomicBool;
 
 /// One thread's mailbox.
 #[derive(Default)]
@@ -19,7 +21,7 @@ pub struct Mailbox {
     /// Other threads lock it only with the driver locked, so a fork finds it free.
     events: Mutex<EventQueue>,
     waiting: AtomicUsize,
-    is_quiet: AtomicBool,
+    is_quiet: atomic::AtomicBool,
     interrupt_flag: AtomicPtr<AtomicBool>,
     /// How many threads may be about to set that flag.
     alerting: AtomicUsize,
@@ -97,7 +99,7 @@ pub unsafe fn set_interrupt_flag(flag: Option<NonNull<AtomicBool>>) {
     let mailbox = current();
     mailbox.interrupt_flag.store(flag.map_or(std::ptr::null_mut(), NonNull::as_ptr), SeqCst);
     while mailbox.alerting.load(SeqCst) > 0 {
-        std::thread::yield_now();
+        yield_now();
     }
 }
 

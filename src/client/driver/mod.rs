@@ -13,6 +13,8 @@ pub(super) mod keeper;
 pub(super) mod loan;
 pub(super) mod lock;
 pub mod mailbox;
+#[cfg(test)]
+mod model_check;
 pub(super) mod neighbours;
 pub(super) mod pool;
 pub(super) mod reactor;

@@ -1,13 +1,12 @@
 //! Name resolution on a thread of its own, since it can take seconds and pings must go on.
 
 use crate::client::config::Server;
-use crate::client::sys::thread::spawn_without_signals;
+use crate::client::sys::thread::{JoinHandle, spawn_without_signals, statics};
 use crate::client::sys::wakeup::Wakeup;
 use parking_lot::Mutex;
 use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::sync::{Arc, OnceLock};
-use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 type Answer = Result<Vec<SocketAddr>, String>;
@@ -15,8 +14,10 @@ type Answer = Result<Vec<SocketAddr>, String>;
 /// A lookup that has run for longer is waiting for the network, and holds none of the C library's locks.
 const BUSY_AT_MOST: Duration = Duration::from_millis(250);
 
-/// The lookups that may be running, and when each began.
-static RUNNING: Mutex<Vec<(Instant, JoinHandle<()>)>> = Mutex::new(Vec::new());
+statics! {
+    /// The lookups that may be running, and when each began.
+    static RUNNING: Mutex<Vec<(Instant, JoinHandle<()>)>> = Mutex::new(Vec::new());
+}
 
 /// Before a fork. A child that inherits the resolver's lock could never resolve a name again.
 pub(in crate::client) fn await_quiet() {

@@ -7,11 +7,13 @@
 mod tests;
 
 use super::tls::{Handshake, Tls};
+use crate::client::sys::sleep;
 use crate::proto::READ_SIZE;
 use bytes::BytesMut;
 use rustls::ClientConnection;
 use socket2::{Domain, Socket, Type};
 use std::io::{self, BufRead, ErrorKind, IoSlice, Write};
+use std::mem::MaybeUninit;
 use std::net::SocketAddr;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
@@ -63,7 +65,7 @@ impl Transport {
     /// The end of the stream is an error of the kind [`ErrorKind::UnexpectedEof`].
     pub fn read(&mut self, into: &mut BytesMut) -> io::Result<usize> {
         let mut receiving = self.begin_read(into);
-        receiving.receive(libc::MSG_DONTWAIT);
+        receiving.receive(|socket, buffer| socket.recv_with_flags(buffer, libc::MSG_DONTWAIT));
         self.finish_read(receiving, into)
     }
 
@@ -109,12 +111,12 @@ impl Receiving {
 
     /// Waits for input for [`BRIEF_WAIT`], or until a signal comes.
     pub fn wait(&mut self) {
-        self.receive(0);
+        self.receive(sleep::receive);
     }
 
-    fn receive(&mut self, flags: i32) {
+    fn receive(&mut self, recv: impl FnOnce(&Socket, &mut [MaybeUninit<u8>]) -> io::Result<usize>) {
         self.buffer.reserve(READ_SIZE);
-        self.count = match self.socket.0.recv_with_flags(self.buffer.spare_capacity_mut(), flags) {
+        self.count = match recv(&self.socket.0, self.buffer.spare_capacity_mut()) {
             Ok(0) => Err(end_of_stream()),
             result => zero_if_busy(result),
         };

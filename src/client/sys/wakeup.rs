@@ -1,9 +1,9 @@
 //! Wakes one thread that sleeps on descriptors. It takes a system call only if that thread is asleep.
 
+use super::thread::atomic::{AtomicI32, AtomicU8, Ordering::SeqCst};
 use nix::sys::eventfd::{EfdFlags, EventFd};
 use std::os::fd::{BorrowedFd, IntoRawFd, OwnedFd};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI32, AtomicU8, Ordering::SeqCst};
 use std::task::Wake;
 
 const AWAKE: u8 = 0;
