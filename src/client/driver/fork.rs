@@ -6,14 +6,22 @@ use super::mailbox;
 use crate::client::net::lookup;
 use crate::client::sys::fork;
 use crate::client::sys::mutex::MutexGuard;
-use std::cell::RefCell;
+use std::cell::Cell;
+use std::mem::ManuallyDrop;
 use std::sync::{Once, OnceLock};
 
 static AFTERWARDS: OnceLock<fn()> = OnceLock::new();
 
+type Locks = (MutexGuard<'static, ()>, Guard);
+
 thread_local! {
-    /// Held across the fork, so that all other threads are between turns.
-    static HELD: RefCell<Option<(MutexGuard<'static, ()>, Guard)>> = const { RefCell::new(None) };
+    /// Held across the fork, so that all other threads are between turns. It has no destructor, so it is still
+    /// there for a fork from an exit handler.
+    static HELD: Cell<Option<ManuallyDrop<Locks>>> = const { Cell::new(None) };
+}
+
+fn take_held() -> Option<Locks> {
+    HELD.take().map(ManuallyDrop::into_inner)
 }
 
 /// Sets what is called in the child of each fork, once its mailbox has been emptied.
@@ -28,16 +36,16 @@ pub(in crate::client) fn install_handlers() {
 }
 
 extern "C" fn before() {
-    HELD.set(Some(lock::lock_all()));
+    HELD.set(Some(ManuallyDrop::new(lock::lock_all())));
     lookup::await_quiet();
 }
 
 extern "C" fn in_parent() {
-    HELD.take();
+    take_held();
 }
 
 extern "C" fn in_child() {
-    let Some((_next, mut reactor)) = HELD.take() else { return };
+    let Some((_next, mut reactor)) = take_held() else { return };
     reactor.iter_mut().for_each(|reactor| reactor.drop_descriptors());
     mailbox::current().follow_fork();
     AFTERWARDS.get().into_iter().for_each(|afterwards| afterwards());
