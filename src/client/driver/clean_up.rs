@@ -3,7 +3,7 @@
 use super::connection::{CLOSE_LIMIT, Connection};
 use super::mailbox;
 use super::reactor::Reactor;
-use super::turns::{enter, wait};
+use super::turns::{enter, prepare_wait, wait};
 use crate::session::{Machine, OwnerId, Session, Time, Topic};
 use std::pin::pin;
 use std::time::Duration;
@@ -22,7 +22,7 @@ pub(in crate::client) fn leave<F: FnOnce(&Reactor) -> Vec<(Session, OwnerId)>>(
     let closing = |reactor: &Reactor| {
         Vec::from_iter(reactor.pool.connections.iter().filter(|it| it.is_closing()).map(|it| it.session.clone()))
     };
-    let (mut members, ending, limit) = enter(|reactor| {
+    let (mut members, ending, limit) = prepare_wait(|reactor| {
         let (members, earlier, mailbox) = (members(reactor), closing(reactor), mailbox::current());
         for (session, owner) in &members {
             reactor.pool.leave(session, *owner, keep_sessions, reactor.now);

@@ -28,6 +28,15 @@ pub(in crate::client) fn enter<T>(work: impl FnOnce(&mut Reactor) -> T) -> T {
     })
 }
 
+/// Runs `work` after a tick, and leaves what it queues to a [`wait`] that follows at once. Sending it now would hand
+/// the socket to the keeper, only to take it back.
+pub(super) fn prepare_wait<T>(work: impl FnOnce(&mut Reactor) -> T) -> T {
+    with_reactor(|reactor| {
+        reactor.tick();
+        work(reactor)
+    })
+}
+
 /// Runs `work`, which uses sessions but does not wait, with their clocks up to date, and sends what it queues.
 pub fn with_sessions<T>(work: impl FnOnce() -> T) -> T {
     enter(|_| work())
