@@ -48,7 +48,10 @@ impl Module {
 
 impl Visit<'_> for Module {
     fn visit_item_mod(&mut self, item: &ItemMod) {
-        if item.ident != "tests" {
+        let is_for_tests = |attribute: &syn::Attribute| {
+            attribute.path().is_ident("cfg") && attribute.parse_args::<syn::Ident>().is_ok_and(|it| it == "test")
+        };
+        if !item.attrs.iter().any(is_for_tests) {
             self.children.extend(item.content.is_none().then(|| item.ident.to_string()));
             visit::visit_item_mod(self, item);
         }
