@@ -69,8 +69,9 @@ impl Subject {
             self.input.put_i32(xid);
             self.input.put_bytes(0, 12 + STAT_BYTES);
             machine.receive(&mut self.input);
+            machine.tick(Time::default());
         }
-        self.session.tick(Time::default());
+        self.session.settle();
         std::hint::black_box(self.session.lock().next_deadline());
     }
 

@@ -1,22 +1,17 @@
-//! What a driver does to a session beside feeding its machine: it moves the time, runs the tasks, and ends it.
+//! What a driver does to a session beside feeding its machine: it runs the tasks, and ends it.
 
 use super::containers::{Containers, SweeperStep};
-use super::{Owner, Session, Time, Topic, sweeper};
+use super::{Owner, Session, Topic, sweeper};
 
 impl Session {
-    /// Moves the clock, does what is due and [settles](Self::settle). Call it after feeding the machine.
-    pub fn tick(&self, now: Time) {
-        self.lock().tick(now);
-        self.settle();
-    }
-
     /// Polls every task, as if all had been woken. None gets any further unless a wake-up has been lost.
     pub fn wake_spuriously(&self) {
         self.lock().waiters.wake_all();
         self.settle();
     }
 
-    /// Wakes the futures that changes concern, and runs the tasks among them. Call it after polling any other.
+    /// Wakes the futures that changes concern, and runs the tasks among them. Call it after a
+    /// [tick](super::Machine::tick), and after polling any other future.
     pub fn settle(&self) {
         loop {
             // Not where a container is made, since that can be in a task, which cannot start another.

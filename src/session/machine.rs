@@ -70,8 +70,8 @@ impl Machine {
 
 /// Time and frames.
 impl Machine {
-    /// Moves the clock, and does what is due.
-    pub(super) fn tick(&mut self, now: Time) {
+    /// Moves the clock, and does what is due. Call it after feeding the machine.
+    pub fn tick(&mut self, now: Time) {
         self.context.set_time(now);
         if let Some(why) = self.context.check_silence() {
             self.disconnect(&why);
@@ -88,7 +88,7 @@ impl Machine {
         self.context.ping_if_quiet();
     }
 
-    /// When the next [`Session::tick`](super::Session::tick) is due if no byte arrives before.
+    /// When the next [`tick`](Self::tick) is due if no byte arrives before.
     pub fn next_deadline(&self) -> Option<Time> {
         Time::earliest([
             self.context.due_at(),

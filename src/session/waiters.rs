@@ -81,7 +81,10 @@ impl Waiters {
     }
 
     pub fn wake(&self, topic: Topic) {
-        self.by_topic.range((topic, 0)..=(topic, usize::MAX)).for_each(|(_, id)| self.all[*id].waker.wake_by_ref());
+        if !self.all.is_empty() {
+            let concerned = self.by_topic.range((topic, 0)..).take_while(|(other, _)| *other == topic);
+            concerned.for_each(|(_, id)| self.all[*id].waker.wake_by_ref());
+        }
     }
 
     pub fn wake_all(&self) {

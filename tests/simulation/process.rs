@@ -110,12 +110,13 @@ impl Process {
         let (session, now) = (self.host.session.clone(), self.stage.trace.time());
         // After a pause, either the clock or the socket can be looked at first.
         if self.paused_until == self.stage.now() && self.stage.dice.one_in(2) {
-            session.tick(now);
+            session.lock().tick(now);
+            session.settle();
         }
         session.lock().set_time(now);
         self.read(network, &mut session.lock());
         loop {
-            session.tick(now);
+            session.lock().tick(now);
             self.deliver_events();
             self.host.alarm.set(NEVER);
             self.programs.retain_mut(|program| !program.needs_poll() || program.goes_on());

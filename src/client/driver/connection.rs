@@ -143,12 +143,12 @@ impl Connection {
 
     /// Feeds the machine what was last read, and has it do what is due.
     pub(super) fn tick(&mut self, now: Time) {
+        let mut machine = self.session.lock();
         if let Some(socket) = &mut self.socket {
             socket.unread_until.take_if(|until| *until <= now);
             match socket.take_arrival() {
                 Ok(false) => {}
                 arrival => {
-                    let mut machine = self.session.lock();
                     machine.set_time(now);
                     if socket.input.len() > LARGE_REPLY {
                         self.last_large_reply = Some(now);
@@ -165,7 +165,7 @@ impl Connection {
                 }
             }
         }
-        self.session.tick(now);
+        machine.tick(now);
     }
 
     /// Makes the socket do what the machine wants, and passes its events on. Returns whether that told the
