@@ -26,6 +26,9 @@ abstract class ThreadsTestCase extends TestCase
     {
         self::assertTrue((bool) PHP_ZTS, 'these tests need a thread-safe PHP: run make test-apache');
         parent::setUp();
+        // PHPUnit's --repeat runs one object again.
+        unset($this->apache);
+        $this->requests = [];
     }
 
     protected function assertPostConditions(): void
