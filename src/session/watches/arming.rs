@@ -50,7 +50,14 @@ impl Watches<'_> {
     }
 
     fn finish_arming(&mut self, key: &Key, table: WatchKind, outcome: Outcome) {
-        let Some(slot) = self.state.slots.get_mut(key).filter(|slot| slot.arm == Arm::Reading) else { return };
+        let Some(slot) = self.state.slots.get_mut(key).filter(|slot| slot.arm == Arm::Reading) else {
+            // Whoever ended the watch may have counted on the node's deletion to end the server's.
+            let is_unwanted = KINDS.iter().all(|kind| !self.state.slots.contains_key(&(key.0.clone(), *kind)));
+            if is_unwanted && table == WatchKind::Data && outcome == Err(Failure::Refused(Code::NONODE)) {
+                self.remove_watch(&key.0, table);
+            }
+            return;
+        };
         (slot.arm, slot.verified) = (Arm::Off, self.context.last_zxid());
         let known = match outcome {
             Ok(reply) => KnownState::of(key.1, reply.stat()),

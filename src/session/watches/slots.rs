@@ -106,7 +106,7 @@ impl Watches<'_> {
     }
 
     /// Ends a watch that is about to fire anyway, without telling the server.
-    pub(in crate::session) fn unsubscribe_quietly(&mut self, token: Token) {
+    pub fn unsubscribe_quietly(&mut self, token: Token) {
         if let Some(key) = self.detach(token)
             && self.state.slots[&key].subscribers.is_empty()
         {
