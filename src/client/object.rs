@@ -128,9 +128,9 @@ impl Client {
         self.earlier.iter().for_each(|handle| enter(|_| handle.session.lock().unsubscribe(token)));
     }
 
-    /// Ends its watches and tasks. The future waits for its nodes to go. Unless `keep_session` is set, a
+    /// Ends its watches and tasks. The future, if any, waits for its nodes to go. Unless `keep_session` is set, a
     /// session that it was the last to use ends too.
-    pub fn close(self, keep_session: bool) -> impl Future<Output = ()> {
+    pub fn close(self, keep_session: bool) -> Option<impl Future<Output = ()>> {
         let members = self.handles().map(|handle| (handle.session.clone(), handle.owner.id())).collect();
         clean_up::leave(|_| members, keep_session)
     }

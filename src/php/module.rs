@@ -100,7 +100,7 @@ fn leave_sessions() -> PhpResult<()> {
     let request = request();
     request.php_session.take();
     if request.has_connected() {
-        wait::call(client::end_request());
+        client::end_request().into_iter().for_each(wait::call);
     }
     if request.has_connected() || request.event_stream.borrow().is_some() {
         client::mailbox::reset();

@@ -42,7 +42,7 @@ impl SaveHandler for Handler {
 
     /// The lock goes with the client.
     fn close() -> PhpResult<()> {
-        request().php_session.take().into_iter().for_each(|(client, _)| wait::call(client.close(true)));
+        request().php_session.take().and_then(|(client, _)| client.close(true)).into_iter().for_each(wait::call);
         Ok(())
     }
 

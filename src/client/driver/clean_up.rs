@@ -12,18 +12,18 @@ use std::time::Duration;
 /// then is done by the keeper.
 const CLEAN_UP_LIMIT: Duration = Duration::from_secs(1);
 
-/// Takes the owners that `members` names off their sessions. The future must be waited for at once. It waits for their
+/// Takes the owners that `members` names off their sessions. A future must be waited for at once. It waits for their
 /// nodes to go, and for the sessions that end because of it. Unless `keep_sessions` is set, one that loses its last
 /// member is among those.
 pub(in crate::client) fn leave<F: FnOnce(&Reactor) -> Vec<(Session, OwnerId)>>(
     members: F,
     keep_sessions: bool,
-) -> impl Future<Output = ()> + use<F> {
+) -> Option<impl Future<Output = ()> + use<F>> {
     let closing = |reactor: &Reactor| {
         Vec::from_iter(reactor.pool.connections.iter().filter(|it| it.is_closing()).map(|it| it.session.clone()))
     };
-    let (mut members, ending, limit) = prepare_wait(|reactor| {
-        let (members, earlier, mailbox) = (members(reactor), closing(reactor), mailbox::current());
+    let (members, ending, limit) = prepare_wait(|reactor| {
+        let (mut members, earlier, mailbox) = (members(reactor), closing(reactor), mailbox::current());
         for (session, owner) in &members {
             reactor.pool.leave(session, *owner, keep_sessions, reactor.now);
             mailbox.forget(*owner);
@@ -31,17 +31,17 @@ pub(in crate::client) fn leave<F: FnOnce(&Reactor) -> Vec<(Session, OwnerId)>>(
         reactor.pool.prune(reactor.now);
         let mut ending = closing(reactor);
         ending.retain(|session| !earlier.contains(session));
-        (members, ending, reactor.now + CLEAN_UP_LIMIT)
-    });
-    members.retain(|(session, _)| !ending.contains(session));
-    async move {
+        members.retain(|(session, owner)| !ending.contains(session) && session.lock().is_cleaning_up(Some(*owner)));
+        (!(members.is_empty() && ending.is_empty())).then(|| (members, ending, reactor.now + CLEAN_UP_LIMIT))
+    })?;
+    Some(async move {
         for session in ending {
             await_server(&session, limit, |machine| !machine.is_closed()).await;
         }
         for (session, owner) in members {
             await_server(&session, limit, |machine| machine.is_cleaning_up(Some(owner))).await;
         }
-    }
+    })
 }
 
 async fn await_server(session: &Session, limit: Time, is_busy: impl Fn(&Machine) -> bool) {
@@ -53,8 +53,8 @@ async fn await_server(session: &Session, limit: Time, is_busy: impl Fn(&Machine)
     session.until(&[Topic::AnyNode], is_over).await;
 }
 
-/// Ends what the running thread's objects have on every session. The future waits for their nodes to go.
-pub fn end_request() -> impl Future<Output = ()> {
+/// Ends what the running thread's objects have on every session. The future, if any, waits for their nodes to go.
+pub fn end_request() -> Option<impl Future<Output = ()>> {
     let mailbox = mailbox::current();
     let members_of = move |connection: &Connection| {
         Vec::from_iter(connection.members_on(&mailbox).map(|owner| (connection.session.clone(), owner)))

@@ -28,12 +28,17 @@ pub(in crate::client) fn enter<T>(work: impl FnOnce(&mut Reactor) -> T) -> T {
     })
 }
 
-/// Runs `work` after a tick, and leaves what it queues to a [`wait`] that follows at once. Sending it now would hand
-/// the socket to the keeper, only to take it back.
-pub(super) fn prepare_wait<T>(work: impl FnOnce(&mut Reactor) -> T) -> T {
+/// The same, but if `work` gives something to wait for, what it queues is left to a [`wait`] that follows at once.
+/// Sending it now would hand the socket to the keeper, only to take it back.
+pub(super) fn prepare_wait<T>(work: impl FnOnce(&mut Reactor) -> Option<T>) -> Option<T> {
     with_reactor(|reactor| {
         reactor.tick();
-        work(reactor)
+        let awaited = work(reactor);
+        if awaited.is_none() {
+            reactor.settle();
+            reactor.hand_over();
+        }
+        awaited
     })
 }
 

@@ -61,7 +61,7 @@ fn requests_and_their_private_sessions_end_while_others_call() {
         let request = || {
             Object::shared(server).watch("/a");
             Object::private(server).get("/b");
-            block_on(end_request());
+            end_request().into_iter().for_each(block_on);
         };
         together([&request, &request, &|| Object::shared(server).get("/c")]);
         server.await_state("the private sessions' end", |state| state.connections() == 1);

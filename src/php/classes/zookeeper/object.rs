@@ -146,7 +146,7 @@ impl ZooKeeper {
     pub(super) fn leave_sessions(&self, keep_session: bool) {
         if let Some(client) = self.client.take() {
             self.life.set(self.life.get() + 1);
-            wait::call(client.close(keep_session));
+            client.close(keep_session).into_iter().for_each(wait::call);
         }
     }
 
