@@ -1,7 +1,7 @@
 //! Driving the sessions of a process, from any number of threads.
 //!
-//! One [lock](lock) guards the [reactor](reactor), and nobody sleeps with it. A caller that has to [wait](turns::wait)
-//! borrows the sockets on which it expects something, and reads them itself. All others are the [keeper](keeper)'s.
+//! One [lock] guards the [reactor], and nobody sleeps with it. A caller that has to [wait](turns::wait)
+//! borrows the sockets on which it expects something, and reads them itself. All others are the [keeper]'s.
 
 pub(super) mod clean_up;
 pub(super) mod connection;
