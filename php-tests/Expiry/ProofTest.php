@@ -196,10 +196,11 @@ final class ProofTest extends ExpiryTestCase
 
     public function testFiftyWorkersUnderOneParentAllComeBack(): void
     {
+        // None ends early: for one whose proof is still running, that node would have come and gone.
         $worker = '$zk = new ZooKeeper($host, null, 3000); $zk->create("$root/" . getmypid(), "", null, 1);
             say(1); hear(); $sent = ZooKeeper::stats()[0]["requests"];
             while (ZooKeeper::stats()[0]["requests"] < $sent + 2) { usleep(20000); }
-            say($zk->sync("/")); hear(); say($zk->set("$root/" . getmypid(), "back"));';
+            say($zk->sync("/")); hear(); say($zk->set("$root/" . getmypid(), "back")); hear();';
         $workers = array_map(fn () => $this->php($worker, ['host' => $this->link->address]), range(1, 50));
         array_map(static fn ($worker) => $worker->receive(), $workers);
         // Each reads the parent again by itself, and so learns of those that started after it.
