@@ -99,7 +99,8 @@ impl Client {
             let machine = handle.session.lock();
             machine.identity().0 == stat.ephemeral_owner && machine.ledger().node_of(handle.owner.id(), path).is_some()
         };
-        if self.earlier.iter().any(has_it) {
+        // A session that has yet to connect has the id 0, which is also a persistent node's owner.
+        if stat.is_ephemeral() && self.earlier.iter().any(has_it) {
             let present = self.handle.session.lock().identity().0;
             stat.ephemeral_owner = Some(present).filter(|id| *id != SessionId(0)).unwrap_or(stat.ephemeral_owner);
         }
